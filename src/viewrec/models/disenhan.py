@@ -19,8 +19,7 @@ class Settings(IdSettings):
     """How many of each type a node attends over in an epoch."""
 
     def __post_init__(self) -> None:
-        if self.dim % self.aspects:
-            raise ValueError(f"dim ({self.dim}) must be a multiple of aspects ({self.aspects})")
+        self.check_divides_dim("aspects")
 
     def uses(self) -> set[Input]:
         return {"relations"}

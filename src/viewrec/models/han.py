@@ -20,8 +20,7 @@ class Settings(MetapathSettings):
     dropout: Dropout = 0.0
 
     def __post_init__(self) -> None:
-        if self.dim % self.heads:
-            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        self.check_divides_dim("heads")
 
 
 class Path(nn.Module):

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from viewrec.models.shared.attention import query
 from viewrec.models.shared.data import TrainingData
-from viewrec.models.shared.multimodal_views import ViewModel, ViewSettings, cosine_graphs, query
+from viewrec.models.shared.multimodal_views import ViewModel, ViewSettings, cosine_graphs
 
 
 class Settings(ViewSettings):
@@ -14,7 +15,7 @@ class Settings(ViewSettings):
 class MGCN(ViewModel):
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data, cosine_graphs(data))
-        self.attention = query(settings.dim, 1)
+        self.attention = query(settings.dim, settings.dim, 1)
 
     def gates(self, items: Tensor | None) -> dict[str, Tensor]:
         """The behaviour-guided purifier."""

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.fft import irfft, rfft
 from torch.nn.functional import linear
 
+from viewrec.models.shared.attention import query
 from viewrec.models.shared.content import modules
 from viewrec.models.shared.data import TrainingData
-from viewrec.models.shared.multimodal_views import ViewModel, ViewSettings, cosine_graphs, query
+from viewrec.models.shared.multimodal_views import ViewModel, ViewSettings, cosine_graphs
 from viewrec.models.shared.settings import Count, Dropout
 from viewrec.ops.noise import dropout
 
@@ -26,10 +27,11 @@ class SMORE(ViewModel):
         graphs = cosine_graphs(data)
         graphs["fusion"] = reduce(lambda left, right: left.maximum(right), graphs.values())
         super().__init__(settings, data, graphs)
-        self.bins = settings.dim // 2 + 1
+        dim = settings.dim
+        self.bins = dim // 2 + 1
         # A complex gain for each frequency, as its real and imaginary parts.
         self.filters = nn.ParameterDict({view: torch.randn(2 * self.bins) for view in graphs})
-        self.queries = modules(data.features, lambda _: query(settings.dim, settings.dim))
+        self.queries = modules(data.features, lambda _: query(dim, dim, dim))
 
     def gates(self, items: Tensor | None) -> dict[str, Tensor]:
         """Each modality's filtered spectrum, and the filtered product of their spectra.

@@ -89,6 +89,12 @@ def prefetch(typing: Any, like: Any, array: Any, offset: Any) -> Any:
     return types.none(like, array, types.intp), generate
 
 
+def as_panels(matrix: np.ndarray) -> np.ndarray:
+    """The right side of a product as `multiply_tile` reads it: in strips of columns a tile wide."""
+    padded = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % TILE_COLUMNS)))
+    return np.ascontiguousarray(padded.reshape(len(matrix), -1, TILE_COLUMNS).swapaxes(0, 1))
+
+
 @kernel()
 def multiply_tile(left: Any, right: Any, depth: int, target: Any, add: bool) -> None:
     """One tile of a matrix product, summed in registers and then stored or added.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from viewrec.ops.device import block_elements, compiled
+from viewrec.ops.device import block_elements, compiled, kernel_arrays
 
 Pairs = tuple[Tensor, Tensor]
 # Narrower features are cheap to copy.
@@ -46,7 +46,7 @@ def _in_tiles(
 ) -> Tensor:
     panels = _panels(right)
     out = right.new_zeros(height + -height % block, len(panels) * panels.shape[2])
-    kernel(*_arrays(features, rows, panels, out))
+    kernel(*kernel_arrays(features, rows, panels, out))
     return out[:height, : right.shape[1]].contiguous()
 
 
@@ -107,7 +107,7 @@ def _compiled_partition(
     key_grads = keys.new_zeros(threads, len(all_keys), full_width)
     starts = torch.searchsorted(hidden[0].contiguous(), torch.arange(count + 1))
     inputs = padded, _panels(all_keys.T), upright, own, weights, starts, hidden[1].long()
-    kernels.log_partition(*_arrays(*inputs, totals, own_grad, query_grad, key_grads))
+    kernels.log_partition(*kernel_arrays(*inputs, totals, own_grad, query_grad, key_grads))
     return totals, query_grad[:count, :width], key_grads.sum(0)[: len(keys), :width], own_grad
 
 
@@ -136,15 +136,9 @@ def _portable_partition(
 
 
 def _panels(matrix: Tensor) -> Tensor:
-    """The right side of a product as the kernels read it: in strips of columns, a tile wide."""
-    from viewrec.ops._lanes import TILE_COLUMNS
+    from viewrec.ops._lanes import as_panels
 
-    padded = functional.pad(matrix, (0, -matrix.shape[1] % TILE_COLUMNS))
-    return padded.unflatten(1, (-1, TILE_COLUMNS)).transpose(0, 1)
-
-
-def _arrays(*tensors: Tensor) -> list[Any]:
-    return [each.detach().contiguous().numpy() for each in tensors]
+    return torch.from_numpy(as_panels(matrix.detach().numpy()))
 
 
 def segment_sum(values: Tensor, segments: Tensor, count: int) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import torch
 import torch.utils.deterministic
 
@@ -24,6 +25,11 @@ def choose_device(name: str) -> torch.device:
 def compiled(tensor: torch.Tensor) -> bool:
     """Whether the numba kernels take this tensor. All others go the device-neutral torch way."""
     return tensor.is_cpu and tensor.dtype == torch.float32 and not _portable.get()
+
+
+def kernel_arrays(*tensors: torch.Tensor) -> tuple[np.ndarray, ...]:
+    """Tensors as the kernels take them. A contiguous one shares its memory."""
+    return tuple(each.detach().contiguous().numpy() for each in tensors)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu
 
 from viewrec.ops.dense import segment_softmax, segment_sum
-from viewrec.ops.device import compiled
+from viewrec.ops.device import compiled, kernel_arrays
 from viewrec.ops.events import Spans
 
 
@@ -94,7 +94,7 @@ class _Attend(torch.autograd.Function):
         from viewrec.ops._attention_kernels import attend
 
         indptr, _, rows = graph
-        own, *_, values = arrays = tuple(x.detach().contiguous().numpy() for x in inputs)
+        own, *_, values = arrays = kernel_arrays(*inputs)
         weights = np.empty((own.shape[1], (indptr[rows + 1] - indptr[rows]).sum()), np.float32)
         out = np.zeros((len(rows), *values.shape[1:]), np.float32)
         ctx.call = (graph, arrays, slope, weights, out)
@@ -108,5 +108,5 @@ class _Attend(torch.autograd.Function):
         from viewrec.ops._attention_kernels import attend_backward
 
         grads = [x.new_zeros(x.shape) for x in ctx.saved_tensors[:-1]]
-        attend_backward(*ctx.call, grad.contiguous().numpy(), tuple(x.numpy() for x in grads))
+        attend_backward(*ctx.call, *kernel_arrays(grad), kernel_arrays(*grads))
         return None, None, *grads

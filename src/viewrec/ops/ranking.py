@@ -32,12 +32,9 @@ class Scorer:
 
     @cached_property
     def _panels(self) -> np.ndarray:
-        from viewrec.ops._lanes import TILE_COLUMNS
+        from viewrec.ops._lanes import as_panels
 
-        padded = np.pad(self.items, ((0, -len(self.items) % TILE_COLUMNS), (0, 0)))
-        return np.ascontiguousarray(
-            padded.reshape(-1, TILE_COLUMNS, padded.shape[1]).swapaxes(1, 2)
-        )
+        return as_panels(self.items.T)
 
     @cached_property
     def _by_history_item(self) -> Matrix:

@@ -10,6 +10,11 @@ from viewrec.models.shared.base import xavier
 from viewrec.ops.neighbours import Neighbours
 
 
+def query(dim: int, width: int, outputs: int) -> nn.Module:
+    """Attention logits from one hidden layer."""
+    return nn.Sequential(nn.Linear(dim, width), nn.Tanh(), nn.Linear(width, outputs, bias=False))
+
+
 class NodeAttention(nn.Module):
     """ELU of the neighbours' mean, weighted in each head by softmax LeakyReLU(aᵀ[own ‖ their])."""
 
@@ -32,9 +37,7 @@ class SemanticAttention(nn.Module):
     def __init__(self, count: int, dim: int, width: int) -> None:
         super().__init__()
         if count > 1:
-            self.score = nn.Sequential(
-                nn.Linear(dim, width), nn.Tanh(), nn.Linear(width, 1, bias=False)
-            )
+            self.score = query(dim, width, 1)
 
     def forward(self, views: Sequence[Tensor]) -> Tensor:
         if len(views) == 1:

@@ -103,8 +103,3 @@ def cosine_graphs(data: TrainingData) -> dict[str, sp.csr_array]:
         name: normalised_by_row_sums(with_self_loops(data.knn[name].maximum(0)))
         for name in data.features
     }
-
-
-def query(dim: int, outputs: int) -> nn.Module:
-    """Attention logits from one hidden layer."""
-    return nn.Sequential(nn.Linear(dim, dim), nn.Tanh(), nn.Linear(dim, outputs, bias=False))

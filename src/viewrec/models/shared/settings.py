@@ -94,3 +94,7 @@ class TrainedSettings(ModelSettings):
         "init_std": 0.2,
         "loss": "softmax",
     }
+
+    def check_divides_dim(self, name: str) -> None:
+        if self.dim % (parts := getattr(self, name)):
+            raise ValueError(f"dim ({self.dim}) must be a multiple of {name} ({parts})")

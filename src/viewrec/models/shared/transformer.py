@@ -30,8 +30,7 @@ class TransformerSettings(SequenceSettings):
     tuned = {"expansion": 2, "layer_rate": 0.05}
 
     def __post_init__(self) -> None:
-        if self.dim % self.heads:
-            raise ValueError(f"dim ({self.dim}) must be a multiple of heads ({self.heads})")
+        self.check_divides_dim("heads")
 
 
 class Linear(nn.Module):
