@@ -1,6 +1,6 @@
 """Train and compare multi-view graph recommenders.
 
-OpenMP and numba read their settings when they load, so those are made here, before any import.
+OpenMP, torch and numba read their settings when they load, so those are made here, before any import.
 """
 
 import os
@@ -10,6 +10,9 @@ import sys
 # that makes training ten times slower.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+# Large tensors get huge pages on Linux. Faulting in small ones takes half of a step on large data.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # numba would start a thread for each core, and raise torch's count with it.
 if (_threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and "numba" not in sys.modules:

@@ -1,7 +1,7 @@
 """What the trainer and the evaluator expect of a model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -130,7 +130,7 @@ class TrainedModel(Model):
         vectors = (users, *candidates.split([len(batch.items), len(batch.negatives)]))
         if self.settings.loss == "bpr":
             return bpr(*vectors)
-        groups = (x.tensor_split(_groups(users)) for x in (*vectors, batch.users, batch.negatives))
+        groups = (_parted(x, _groups(users)) for x in (*vectors, batch.users, batch.negatives))
         means = [
             sampled_softmax(asking, positives, negatives, self.events.seen_among(*numbers))
             for asking, positives, negatives, *numbers in zip(*groups, strict=True)
@@ -170,3 +170,8 @@ def xavier(rows: int, columns: int) -> nn.Parameter:
 
 def _groups(users: Tensor) -> int:
     return math.ceil(len(users) / SHARING_NEGATIVES)
+
+
+def _parted(rows: Tensor, count: int) -> Sequence[Tensor]:
+    """The parts of `tensor_split`, whose gradient would copy all the rows once for each part."""
+    return rows.split([len(part) for part in rows.detach().tensor_split(count)])
