@@ -1,6 +1,6 @@
 """Time every stage and command as users call them, on generated data, and show how each grows.
 
-    python -m benchmarks.stages [SIZE ...] [--epochs 2] [--model musicrec]
+    python -m benchmarks.stages [SHAPE ...] [--epochs 2] [--model musicrec] [--until train]
 
 A stage's time includes DVC's own start, hashing and caching. The encoders are left out, as
 benchmarks/encoders.py times them: text goes through the default encoder's word vectors alone,
@@ -14,13 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.generated import SIZES, measure
+from benchmarks.generated import SHAPES, SIZES, measure
 from viewrec.runtime.files import read_json
 
-SHAPES = SIZES | {
-    "few-items": {"users": 200_000, "items": 200, "reviews": 1_700_000},
-    "long-histories": {"users": 4000, "items": 4000, "reviews": 1_700_000},
-}
 STAGES = ["configure", "acquire", "ingest", "core", "jaccard", "metapaths"]
 STAGES += ["text", "images", "visual", "knn", "inputs"]
 WORD_VECTORS = """
@@ -76,8 +72,13 @@ def first_ids(project):
 def run(shape, encoder, project, options):
     """This process imports little, since a child's peak memory starts at its parent's."""
     measure(["viewrec", "init", project], project.parent)
-    demo = SHAPES[shape] | {"images": False, "review_words": 110 if shape == "electronics" else 12}
-    settings = {f"datasets.demo.{key}": value for key, value in demo.items()}
+    dump = project.with_name(f"{shape}-dump")
+    measure([sys.executable, "-m", "benchmarks.generated", shape, dump], Path())
+    settings = {
+        "dataset": "local",
+        "datasets.local.source": dump,
+        "datasets.local.format": "amazon",
+    }
     settings |= {"models": f"[{options.model}]", "epochs": options.epochs, "text.encoder": encoder}
     measure([sys.executable, "-c", SET_PARAMS, *(f"{k}={v}" for k, v in settings.items())], project)
     results, ids = {}, {}
@@ -88,8 +89,11 @@ def run(shape, encoder, project, options):
         )
         if name == "core":
             ids = first_ids(project)
-    cost = read_json(project / "metrics/cost.json")[options.model]
-    results["one epoch"] = cost["epoch_seconds"] or 0, cost["peak_mib"]
+        if name == "train":
+            log = read_json(project / f"data/logs/{options.model}/1/log.json")
+            results["one epoch"] = log["epoch_seconds"] or 0, log["peak_mib"]
+        if name == options.until:
+            break
     return results
 
 
@@ -98,14 +102,17 @@ def main():
     parser.add_argument("shapes", nargs="*", default=[*SIZES], help=", ".join(SHAPES))
     parser.add_argument("--epochs", default="2", help="null trains to the stop")
     parser.add_argument("--model", default="musicrec")
+    parser.add_argument("--until", help="the last step to run")
+    parser.add_argument("--keep", type=Path, help="a new folder in which to leave the projects")
     options = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     table = {}
-    with tempfile.TemporaryDirectory() as folder:
-        encoder = Path(folder, "encoder")
-        measure([sys.executable, "-c", WORD_VECTORS, encoder], Path(folder))
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(options.keep or temporary).resolve()
+        folder.mkdir(exist_ok=True)
+        measure([sys.executable, "-c", WORD_VECTORS, folder / "encoder"], folder)
         for shape in options.shapes:
-            table[shape] = run(shape, encoder, Path(folder, shape), options)
+            table[shape] = run(shape, folder / "encoder", folder / shape, options)
 
     print("\ngenerated data; seconds, peak MiB, and growth of the seconds from the column before")
     print(f"{'':22}" + "".join(f"{shape:>26}" for shape in table))
