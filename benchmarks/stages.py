@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.generated import SHAPES, SIZES, measure
-from viewrec.runtime.files import read_json
+from viewrec.runtime.files import cache_dir, read_json
 
 STAGES = ["configure", "acquire", "ingest", "core", "jaccard", "metapaths"]
 STAGES += ["text", "images", "visual", "knn", "inputs"]
@@ -106,12 +106,16 @@ def main():
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the projects")
     options = parser.parse_args()
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    table = {}
+    table, kernels = {}, cache_dir("kernels").resolve()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(options.keep or temporary).resolve()
         folder.mkdir(exist_ok=True)
         measure([sys.executable, "-c", WORD_VECTORS, folder / "encoder"], folder)
         for shape in options.shapes:
+            # Compiled kernels are reused, and encoded items are not.
+            (cache := folder / f"{shape}-cache").mkdir()
+            (cache / "kernels").symlink_to(kernels)
+            os.environ["VIEWREC_CACHE"] = str(cache)
             table[shape] = run(shape, folder / "encoder", folder / shape, options)
 
     print("\ngenerated data; seconds, peak MiB, and growth of the seconds from the column before")

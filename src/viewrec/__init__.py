@@ -1,6 +1,6 @@
 """Train and compare multi-view graph recommenders.
 
-OpenMP, torch and numba read their settings when they load, so those are made here, before any import.
+OpenMP, torch and numba read their settings once, so those are made here, before any import.
 """
 
 import os
