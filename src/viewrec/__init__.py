@@ -11,7 +11,7 @@ import sys
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
-# Large tensors get huge pages on Linux. Faulting in small ones takes half of a step on large data.
+# Large tensors get huge pages on Linux. Faulting in small ones slows each step on large data.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 # numba would start a thread for each core, and raise torch's count with it.
