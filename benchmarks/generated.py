@@ -15,8 +15,9 @@ SIZES = {
     "electronics10": {"users": 1_924_030, "items": 630_010, "reviews": 16_891_880},
 }
 SHAPES = SIZES | {
+    # With four times the users, so many histories are alike that the Jaccard stage refuses them.
     "few-items": {"users": 50_000, "items": 200, "reviews": 440_000},
-    "long-histories": {"users": 1000, "items": 20_000, "reviews": 440_000},
+    "long-histories": {"users": 4000, "items": 4000, "reviews": 1_700_000},
     "bestseller": SIZES["sports"],
 }
 
@@ -27,7 +28,8 @@ def write_dump(shape: str, folder: Path) -> None:
     from viewrec.data.settings import Demo
 
     # Reviews are as long as real ones, except where that would take many gigabytes.
-    demo = Demo(**SHAPES[shape], images=False, review_words=12 if "10" in shape else 110)
+    words = 12 if shape == "electronics10" else 110
+    demo = Demo(**SHAPES[shape], images=False, review_words=words)
     folder.mkdir()
     generate(demo, folder)
     if shape == "bestseller":

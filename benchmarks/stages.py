@@ -88,7 +88,8 @@ def run(shape, encoder, project, options):
             f"{shape:16}{name:22}{results[name][0]:9.1f} s{results[name][1]:8.0f} MiB", flush=True
         )
         if name == "core":
-            ids = first_ids(project)
+            ids, stats = first_ids(project), read_json(project / "data/core/stats.json")
+            results["thousand interactions"] = stats["interactions"] / 1000, 0
         if name == "train":
             log = read_json(project / f"data/logs/{options.model}/1/log.json")
             results["one epoch"] = log["epoch_seconds"] or 0, log["peak_mib"]
@@ -120,11 +121,8 @@ def main():
 
     print("\ngenerated data; seconds, peak MiB, and growth of the seconds from the column before")
     print(f"{'':22}" + "".join(f"{shape:>26}" for shape in table))
-    growth = {
-        "thousand interactions": {shape: (SHAPES[shape]["reviews"] / 1000, 0) for shape in table}
-    }
     rows = {name: {shape: table[shape][name] for shape in table} for name in table[shape]}
-    for name, cells in (growth | rows).items():
+    for name, cells in rows.items():
         line, before = f"{name:22}", None
         for value, peak in cells.values():
             times = f"{value / before:.1f}x" if before else ""
