@@ -4,8 +4,8 @@
 
 The baseline, benchmarks/plain.py, propagates over whole graphs with torch's sparse matrices and
 uses torch's Adam. Both sides take the paper recipe, batches of 512 and features of the published
-widths, at the size of Amazon Sports. An epoch is the median step times the steps of an epoch.
-It needs only torch, numpy, scipy and numba.
+widths, at the size of Amazon Sports. An epoch is scaled up from the median of ten runs of steps,
+sampling included. It needs only torch, numpy, scipy and numba.
 """
 
 import argparse
@@ -25,9 +25,10 @@ from viewrec.models.shared.data import TrainingData
 from viewrec.ops import device as devices
 from viewrec.ops.adam import Adam
 from viewrec.ops.histories import Histories
-from viewrec.training.trainer import optimiser_for
+from viewrec.training.steps import Steps
 
 BASELINES = {"lightgcn": plain.LightGCN, "musicrec": plain.MuSICRec}
+RUNS = 10
 
 
 def generate(users, items, reviews):
@@ -66,12 +67,14 @@ def median_seconds(work, inputs, device):
     return statistics.median(times[2:])
 
 
-def epoch_seconds(model, losses, step, steps, device):
-    def work(batch):
-        sum(losses(batch).values()).backward()
-        step()
+def epoch_seconds(model, step, count, device):
+    batches = model.batches()
 
-    return median_seconds(work, islice(model.batches(), steps), device) * model.steps()
+    def work(_):
+        for batch in islice(batches, count // RUNS):
+            step(batch)
+
+    return median_seconds(work, range(RUNS), device) * model.steps() / (count // RUNS)
 
 
 def plain_evaluation(users, items, seen):
@@ -88,11 +91,17 @@ def compare(name, data, valid, steps, device):
     with device:
         baseline = BASELINES[name](model, data, sparse=True)
     theirs = torch.optim.Adam(model.parameters())
-    ours = epoch_seconds(model, model.losses, optimiser_for(model).step, steps, device)
-    slow = epoch_seconds(
-        model, baseline.losses, lambda: (theirs.step(), theirs.zero_grad()), steps, device
+
+    def plain_step(batch):
+        sum(baseline.losses(batch).values()).backward()
+        theirs.step()
+        theirs.zero_grad()
+
+    ours, slow = (
+        epoch_seconds(model, step, min(steps, model.steps() - 1), device)
+        for step in (Steps(model).take, plain_step)
     )
-    print(f"{name + ' epoch':18}{ours:9.2f} s{slow:9.2f} s{slow / ours:7.1f}x", flush=True)
+    print(f"{name + ' epoch':18}{ours:9.3f} s{slow:9.3f} s{slow / ours:7.1f}x", flush=True)
     if name == "lightgcn":
         seen, where = data.histories, devices.ranking_device(device)
         with torch.no_grad():
@@ -103,7 +112,7 @@ def compare(name, data, valid, steps, device):
                     lambda _: plain_evaluation(*baseline.vectors(), seen.matrix()),
                 )
             )
-        print(f"{'evaluation':18}{ours:9.2f} s{slow:9.2f} s{slow / ours:7.1f}x", flush=True)
+        print(f"{'evaluation':18}{ours:9.3f} s{slow:9.3f} s{slow / ours:7.1f}x", flush=True)
         bandwidth(model, device)
 
 

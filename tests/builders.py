@@ -1,11 +1,25 @@
 """Small generated inputs for the tests of operators and models."""
 
+from dataclasses import fields
+
 import numpy as np
+import pytest
 import scipy.sparse as sp
 import torch
 
+from viewrec.models.catalog import find_model
 from viewrec.models.shared.data import TrainingData
 from viewrec.ops.histories import Histories
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+QUICK = {"dim": 16, "epochs": 15, "patience": 15, "batch_size": 128, "learning_rate": 0.02}
+
+
+def quick_settings(name, recipe, **changes):
+    """The recipe at a size that trains in a second."""
+    kind = find_model(name).settings
+    known = {field.name for field in fields(kind)}
+    return kind.of(recipe, **{key: x for key, x in (QUICK | changes).items() if key in known})
 
 
 def histories(lists, n_items, ordered=True):

@@ -1,13 +1,12 @@
 """The planted data as the files that the train stage reads, and that stage run in this process."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 
 from tests.builders import planted
 from viewrec.features.store import write_vectors
-from viewrec.models.catalog import find_model
 from viewrec.project.evaluate import evaluate_saved
 from viewrec.project.manifest import write_manifests
 from viewrec.project.train import train
@@ -16,14 +15,6 @@ from viewrec.runtime.files import read_json, write_json
 DATA, VALID, TEST = planted()
 USER_IDS = [f"{user:03}" for user in range(DATA.n_users)]
 ITEM_IDS = [f"{item:04}" for item in range(DATA.n_items)]
-QUICK = {"dim": 16, "epochs": 15, "patience": 15, "batch_size": 128, "learning_rate": 0.02}
-
-
-def quick_settings(name, recipe, **changes):
-    """The recipe at a size that trains in a second."""
-    kind = find_model(name).settings
-    known = {field.name for field in fields(kind)}
-    return kind.of(recipe, **{key: x for key, x in (QUICK | changes).items() if key in known})
 
 
 def edge_table(matrix):

@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from tests.prepared import USER_IDS, quick_settings, run_stages, write_prepared
+from tests.builders import quick_settings
+from tests.prepared import USER_IDS, run_stages, write_prepared
 from viewrec.cli import serve
 from viewrec.cli.main import app
 from viewrec.runtime.files import write_json

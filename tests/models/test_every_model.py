@@ -8,8 +8,8 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.builders import as_lists, histories, only_what_it_reads
-from tests.prepared import DATA, VALID, quick_settings, run_stages
+from tests.builders import as_lists, histories, only_what_it_reads, quick_settings
+from tests.prepared import DATA, VALID, run_stages
 from viewrec.models.catalog import find_model, model_names
 from viewrec.models.shared.base import TrainedModel
 from viewrec.ops.device import portable

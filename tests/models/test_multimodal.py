@@ -8,9 +8,15 @@ import scipy.sparse as sp
 import torch
 from torch.nn.functional import cross_entropy, leaky_relu, logsigmoid, normalize
 
-from tests.builders import assert_same_values_and_gradients, dense, only_what_it_reads, planted
+from tests.builders import (
+    assert_same_values_and_gradients,
+    dense,
+    only_what_it_reads,
+    planted,
+    quick_settings,
+)
 from tests.prepared import DATA as SMALL
-from tests.prepared import VALID, quick_settings
+from tests.prepared import VALID
 from viewrec.models import bm3, lgmrec, smore
 from viewrec.models.catalog import find_model
 from viewrec.models.shared.multimodal_views import cosine_graphs

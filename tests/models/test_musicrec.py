@@ -13,6 +13,7 @@ from tests.prepared import DATA
 from viewrec.models.shared import base
 from viewrec.models.shared.content import principal_components
 from viewrec.models.shared.pooling import Sequences, SinusoidalPooling
+from viewrec.ops.device import portable
 from viewrec.ops.events import Events
 
 LOUD = {"lambda_u": 0.7, "lambda_i": 0.4, "lambda_mm": 0.3, "alpha_seed": 0.6, "max_length": 5}
@@ -33,7 +34,7 @@ def test_the_paper_recipe_equals_the_dense_equations(backend, changes):
     torch.testing.assert_close(model.vectors(model.events), oracle.vectors())
 
 
-def test_the_spectral_view_equals_a_dense_filter():
+def test_the_spectral_view_equals_a_dense_filter(backend):
     model = built("musicrec", lambda_sv=0.5, max_length=6)
     pool, oracle, batch = model.spectral_pool, plain.MuSICRec(model, DATA), next(model.batches())
     pool.log_gains.data.normal_()
@@ -48,12 +49,27 @@ def test_the_spectral_view_equals_a_dense_filter():
     assert_same_values_and_gradients(ours, 0.5 * sum(both_ways) / 2, model.parameters())
 
 
-def test_sinusoidal_pooling_is_the_mean_plus_fixed_codes():
+def test_sinusoidal_pooling_is_the_mean_plus_fixed_codes(backend):
     table = torch.randn(3, 4)
     sequences = Sequences.newest(Events(histories([[2, 0, 1]], 3)), torch.tensor([0]), 2)
     codes = torch.tensor([[np.sin(t), np.cos(t), np.sin(t / 100), np.cos(t / 100)] for t in (0, 1)])
     expected = (table[[0, 1]] + codes.float()).mean(0, keepdim=True)
     torch.testing.assert_close(SinusoidalPooling(4, 2)(table, sequences), expected)
+
+
+@pytest.mark.parametrize("pooling", ["attention", "sinusoidal", "recency"])
+def test_padding_changes_no_pooled_vector(pooling):
+    model = built("musicrec", pooling=pooling, max_length=4)
+    events = Events(histories([[], [3], [1, 2], [], list(range(9)), [7]], 10))
+
+    def pooled():
+        newest = Sequences.newest(events, torch.arange(events.n_users), 4)
+        around = Sequences.around(events, torch.arange(len(events.items)), 4)
+        return torch.cat([model.pool(model.items, each) for each in (newest, around)])
+
+    with portable():
+        padded = pooled()
+    assert_same_values_and_gradients(padded, pooled(), model.parameters())
 
 
 @pytest.mark.parametrize("sharing", [4096, 12], ids=["one group", "two groups"])

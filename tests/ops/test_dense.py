@@ -31,13 +31,14 @@ def test_projection_of_some_rows_and_of_all(count, depth, width, backend):
         assert_same_values_and_gradients(ours, wanted @ weight, [weight], 1e-4)
 
 
-def test_log_partition_with_every_option(backend):
+@pytest.mark.parametrize("as_mask", [False, True])
+def test_log_partition_with_every_option(backend, as_mask):
     queries, keys, own = tensors = leaves((300, 8), (21, 8), (300,))
     weights, hidden = torch.rand(300).softmax(0), torch.rand(300, 21) < 0.3
     hidden[7] = True
     logits = torch.cat([(queries @ keys.T).masked_fill(hidden, -torch.inf), own[:, None]], 1)
-    pairs = hidden.nonzero(as_tuple=True)
-    ours = dense.log_partition(queries, keys, weights=weights, own=own, hidden=pairs)
+    given = hidden if as_mask else hidden.nonzero(as_tuple=True)
+    ours = dense.log_partition(queries, keys, weights=weights, own=own, hidden=given)
     assert_same_values_and_gradients(ours, logits.logsumexp(1) @ weights, tensors)
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
@@ -37,9 +37,11 @@ def test_the_newest_events_are_kept():
 
 
 @given(baskets, st.lists(st.integers(0, 6), unique=True, min_size=1))
-def test_seen_pairs_among_shared_negatives(lists, items):
+def test_seen_pairs_among_shared_negatives(backend, lists, items):
+    assume(any(lists))
     users = [*range(len(lists)), 0]
     found = Events(histories(lists, 7)).seen_among(torch.tensor(users), torch.tensor(items))
+    found = found.nonzero().T if backend == "portable" else found
     assert set(zip(*(side.tolist() for side in found), strict=True)) == {
         (row, column)
         for row, user in enumerate(users)

@@ -36,7 +36,8 @@ def test_propagation_is_the_dense_polynomial(backend, seed, width, size, mix, mo
         ours, oracle = graph.propagate(x, mix, rows), oracle[rows]
     else:
         near = graph.reach(rows, len(mix) - 1)
-        ours, oracle = graph.propagate(x[near], mix, rows, at=near), oracle[rows]
+        part = x if near is None else x[near]
+        ours, oracle = graph.propagate(part, mix, rows, at=near), oracle[rows]
     assert_same_values_and_gradients(ours, oracle, [x], 1e-4)
 
 
@@ -76,6 +77,7 @@ def test_gradcheck():
 def test_reach_is_the_neighbourhood():
     chain = Graph(sp.eye_array(10, k=1, format="csr"))
     assert chain.reach(torch.tensor([6, 2, 2]), 2).tolist() == [2, 3, 4, 6, 7, 8]
+    assert chain.read_by(torch.tensor([6, 2, 2, 9])).tolist() == [3, 7]
 
 
 def test_a_graph_without_edges_gives_zeros(backend):

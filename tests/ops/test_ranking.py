@@ -4,13 +4,17 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.builders import histories
+from tests.builders import histories, needs_gpu
 from viewrec.ops.ranking import Scorer, rank
 
-on_both_paths = pytest.mark.parametrize("device", [None, "cpu"], ids=["compiled", "portable"])
+on_every_path = pytest.mark.parametrize(
+    "device",
+    [None, "cpu", pytest.param("cuda", marks=needs_gpu)],
+    ids=["compiled", "portable", "cuda"],
+)
 
 
-@on_both_paths
+@on_every_path
 @given(
     st.integers(0, 2**16),
     st.sampled_from([4, 17, 700]),
@@ -44,7 +48,7 @@ def test_ranks_and_lists_equal_a_full_sort(device, seed, n_items, levels, k, kin
     assert result.ranks.tolist() == ranks
 
 
-@on_both_paths
+@on_every_path
 def test_seen_items_are_left_out_of_a_short_list(device):
     scorer = Scorer(np.ones((1, 1), "f"), np.array([[3], [2], [1]], "f"))
     listed = rank(scorer, np.array([0]), histories([[0, 1]], 3), k=10, device=device).items[0]

@@ -9,13 +9,13 @@ ONE_STEP = """
 import hashlib, viewrec, torch
 from tests.models.oracles import built
 from viewrec.ops.dense import project
-from viewrec.training.trainer import optimiser_for
+from viewrec.training.steps import Steps
 
 for name in ("ihgcl", "han"):
     model = built(name, "tuned", dim=128, batch_size=200)
     sum(model.losses(next(model.batches())).values()).backward()
     results = [each.grad.to_dense() for each in model.parameters()]
-    optimiser_for(model).step()
+    Steps(model).optimiser.step()
     results += [*model.parameters(), project(torch.randn(9, 600), None, torch.randn(600, 8))]
     print(hashlib.sha256(b"".join(x.detach().numpy().tobytes() for x in results)).hexdigest())
 """

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 
-from tests.builders import as_lists
-from tests.prepared import DATA, ITEM_IDS, TEST, USER_IDS, VALID, quick_settings, run_stages
+from tests.builders import as_lists, quick_settings
+from tests.prepared import DATA, ITEM_IDS, TEST, USER_IDS, VALID, run_stages
 from viewrec.models.catalog import find_model, model_names
 from viewrec.models.shared.visitors import approximate_encoder
 from viewrec.ops.ranking import Scorer

@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.prepared import quick_settings, write_model_settings, write_prepared
+from tests.builders import quick_settings
+from tests.prepared import write_model_settings, write_prepared
 from tests.studies.clusters import RAY_SETTINGS
 from viewrec.models.catalog import find_model, model_names
 from viewrec.project.manifest import write_manifests

@@ -32,6 +32,7 @@ class Settings(MultimodalSettings):
 
 class BM3(MultimodalModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)

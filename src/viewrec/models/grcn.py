@@ -19,6 +19,7 @@ class Settings(PreferenceSettings):
 
 class GRCN(PreferenceModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)

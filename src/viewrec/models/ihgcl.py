@@ -26,6 +26,7 @@ from viewrec.models.shared.settings import (
     Weight,
 )
 from viewrec.ops.dense import lookup
+from viewrec.ops.distinct import Distinct, distinct, merged
 from viewrec.ops.events import Events
 from viewrec.ops.graph import Graph, mean_of_layers
 from viewrec.ops.matrices import binary, normalised
@@ -164,6 +165,7 @@ class Side(nn.ModuleList):
 
 class IHGCL(TrainedModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)
@@ -196,27 +198,28 @@ class IHGCL(TrainedModel):
         parts = zip(self.paths, self.sides(table), mains, (users, items), strict=True)
         return [side(x, own, rows, s.fusion) for side, x, own, rows in parts]
 
-    def side_losses(self, views: Views, rows: Tensor) -> dict[str, Tensor]:
-        """The two contrasts (Eq 16-17) and the KL term of Eq 14, on these rows of `views`."""
-        s, losses = self.settings, {}
+    def side_losses(self, views: Views, rows: Tensor, anchors: Distinct) -> dict[str, Tensor]:
+        """Eq 16-17 and the KL term of Eq 14. `rows` has the row of `views` for each of a batch."""
+        s, rows, losses = self.settings, rows[anchors.places], {}
         intents = [intent.index_select(0, rows) for intent in views.intents]
         if s.lambda_icl:
-            losses["icl"] = s.lambda_icl * mean_contrast(intents, s.tau_icl)
+            losses["icl"] = s.lambda_icl * mean_contrast(intents, s.tau_icl, anchors)
         if s.lambda_iicl:
             main = views.main.index_select(0, rows)
-            losses["iicl"] = s.lambda_iicl * mean_contrast([main + z for z in intents], s.tau_iicl)
+            joined = [main + intent for intent in intents]
+            losses["iicl"] = s.lambda_iicl * mean_contrast(joined, s.tau_iicl, anchors)
         if s.lambda_ib:
             mean, spread = views.state.index_select(0, rows).chunk(2, 1)
             spread = softplus(spread + UNIT_SPREAD)
-            divergence = ((mean.square() + spread.square() - 1) / 2 - spread.log()).sum(1).mean()
-            losses["ib_kl"] = s.lambda_ib * s.beta * divergence
+            divergence = ((mean.square() + spread.square() - 1) / 2 - spread.log()).sum(1)
+            losses["ib_kl"] = s.lambda_ib * s.beta * anchors.mean(divergence)
         return losses
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """Eq 21."""
         s = self.settings
-        users, user_rows = batch.users.unique(return_inverse=True)
-        items, item_rows = batch.candidates.unique(return_inverse=True)
+        users, user_rows = merged(batch.users)
+        items, item_rows = merged(batch.candidates)
         weights = self.target_edges.hide(self.graph, batch) if self.target_edges else None
         user_views, item_views = self.views(users, items, weights)
 
@@ -229,9 +232,12 @@ class IHGCL(TrainedModel):
             losses["l2"] = s.l2 * l2(lookup(self.table, self.nodes(batch)), len(batch.users))
         if s.lambda_ib:
             losses["ib_likelihood"] = s.lambda_ib * ranking(user_views.state, item_views.state)
-        pairs = min(len(batch.users), s.contrast_size)
-        for views, rows in ((user_views, user_rows), (item_views, item_rows)):
-            for name, term in self.side_losses(views, rows[:pairs].unique()).items():
+        for views, rows, numbers in (
+            (user_views, user_rows, batch.users),
+            (item_views, item_rows, batch.items),
+        ):
+            anchors = distinct(numbers[: s.contrast_size])
+            for name, term in self.side_losses(views, rows, anchors).items():
                 losses[name] = losses.get(name, 0) + term
         return losses
 
@@ -241,6 +247,7 @@ class IHGCL(TrainedModel):
         return users.fused, items.fused
 
 
-def mean_contrast(views: list[Tensor], temperature: float) -> Tensor:
+def mean_contrast(views: list[Tensor], temperature: float, rows: Distinct) -> Tensor:
     """The paper has two paths a side. With more, every pair of them is contrasted."""
-    return torch.stack([info_nce(*pair, temperature) for pair in combinations(views, 2)]).mean()
+    terms = [info_nce(*pair, temperature, rows) for pair in combinations(views, 2)]
+    return torch.stack(terms).mean()

@@ -61,6 +61,7 @@ class Global(NamedTuple):
 
 class LGMRec(MultimodalModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)

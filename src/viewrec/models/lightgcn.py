@@ -30,6 +30,7 @@ class Settings(TrainedSettings):
 
 class LightGCN(TrainedModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)

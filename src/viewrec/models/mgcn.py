@@ -13,6 +13,8 @@ class Settings(ViewSettings):
 
 
 class MGCN(ViewModel):
+    fixed_steps = True
+
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data, cosine_graphs(data))
         self.attention = query(settings.dim, settings.dim, 1)

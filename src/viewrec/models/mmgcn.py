@@ -32,6 +32,7 @@ class Layer(nn.Module):
 
 class MMGCN(PreferenceModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)
@@ -42,17 +43,20 @@ class MMGCN(PreferenceModel):
         )
 
     def encode(self, batch: Batch | None) -> Tensor:
-        everything = torch.arange(len(self.table), device=self.table.device)
         # The nodes whose output is read, for each layer.
-        wanted = [self.nodes(batch) if batch else everything]
+        wanted = [self.rows(batch)]
         while len(wanted) < self.settings.layers:
             wanted.insert(0, self.mean.reach(wanted[0], 1))
-        ids = [self.table.index_select(0, nodes) for nodes in wanted]
+        ids = [
+            self.table if nodes is None else self.table.index_select(0, nodes) for nodes in wanted
+        ]
         outputs = []
         for (name, projection), layers in zip(self.projections.items(), self.networks, strict=True):
-            x, at = normalize(torch.cat([self.preferences[name], projection()])), everything
+            x, at = normalize(torch.cat([self.preferences[name], projection()])), None
             for layer, nodes, id_rows in zip(layers.children(), wanted, ids, strict=True):
-                own = select(x, torch.searchsorted(at, nodes))
+                own = select(
+                    x, nodes if at is None or nodes is None else torch.searchsorted(at, nodes)
+                )
                 x, at = layer(self.mean(x, nodes, at=at), own, id_rows), nodes
             outputs.append(x)
         return torch.stack(outputs).mean(0)

@@ -13,7 +13,7 @@ from viewrec.models.shared.base import Batch, TrainedModel, xavier
 from viewrec.models.shared.content import missing_modalities, projections
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.graphs import fused_knn, user_item_graph
-from viewrec.models.shared.losses import distinct, info_nce
+from viewrec.models.shared.losses import info_nce
 from viewrec.models.shared.pooling import (
     AttentionPooling,
     RecencyPooling,
@@ -33,6 +33,7 @@ from viewrec.models.shared.settings import (
 )
 from viewrec.models.shared.visitors import Encoder
 from viewrec.ops.dense import lookup
+from viewrec.ops.distinct import distinct
 from viewrec.ops.events import Events
 from viewrec.ops.graph import Graph, last_layer, mean_of_layers
 from viewrec.ops.matrices import bipartite, normalised
@@ -98,6 +99,7 @@ class Settings(TrainedSettings):
 class MuSICRec(TrainedModel):
     settings: Settings
     sequence_cache: Tensor
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)
@@ -148,7 +150,7 @@ class MuSICRec(TrainedModel):
     def mm_branch(self, ids: Tensor, items: Tensor | None) -> Tensor:
         """Eq 21-22. Only the neighbours of `items` are projected."""
         s = self.settings
-        near = None if items is None else self.mm_graph.reach(items, s.mm_layers)
+        near = self.mm_graph.reach(items, s.mm_layers)
         seed = ids if near is None else lookup(ids, near)
         if self.projections and s.alpha_seed:
             seed = seed + s.alpha_seed * self.content_mix(seed, near)
@@ -191,26 +193,28 @@ class MuSICRec(TrainedModel):
     @torch.no_grad()
     def begin_epoch(self) -> None:
         if self.contrasts:
-            self.sequence_cache = self.all_pooled(self.items, self.events)
+            self.sequence_cache.copy_(self.all_pooled(self.items, self.events))
 
     def contrast(self, batch: Batch, ui_users: Tensor, candidates: Tensor) -> dict[str, Tensor]:
         """Eq 13-15, 26 and 27, on the distinct users and positives that the batch starts with."""
         s = self.settings
-        users, user_rows = distinct(batch.users[: s.contrast_size])
-        items, item_rows = distinct(batch.items[: s.contrast_size])
-        fresh = self.pooled(self.pool, self.items, users, self.events)
-        self.sequence_cache[users] = fresh.detach()
-        start = torch.cat([self.sequence_cache, self.items]).index_copy_(0, users, fresh)
-        nodes = torch.cat([users, self.n_users + items])
+        users, items = (distinct(side[: s.contrast_size]) for side in (batch.users, batch.items))
+        fresh = self.pooled(self.pool, self.items, users.values, self.events)
+        self.sequence_cache[users.values] = fresh.detach()
+        start = torch.cat([self.sequence_cache, self.items])
+        start.index_copy_(0, users.values, users.once(fresh))
+        nodes = torch.cat([users.values, self.n_users + items.values])
         si = self.si_graph.propagate(start, last_layer(s.si_layers), nodes)
-        si_users, si_items = si.split([len(users), len(items)])
+        si_users, si_items = si.split([len(users.values), len(items.values)])
+        ui_users = ui_users.index_select(0, users.places)
+        ui_items = candidates.index_select(0, items.places)
         losses = {
-            "us": s.lambda_u * info_nce(ui_users.index_select(0, user_rows), si_users, s.tau),
-            "is": s.lambda_i * info_nce(candidates.index_select(0, item_rows), si_items, s.tau),
+            "us": s.lambda_u * info_nce(ui_users, si_users, s.tau, users),
+            "is": s.lambda_i * info_nce(ui_items, si_items, s.tau, items),
         }
         if s.lambda_sv:
-            spectral = self.pooled(self.spectral_pool, self.items, users, self.events)
-            both_ways = info_nce(fresh, spectral, s.tau) + info_nce(spectral, fresh, s.tau)
+            views = fresh, self.pooled(self.spectral_pool, self.items, users.values, self.events)
+            both_ways = info_nce(*views, s.tau, users) + info_nce(*views[::-1], s.tau, users)
             losses["sv"] = s.lambda_sv * both_ways / 2
         return losses
 

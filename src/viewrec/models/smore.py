@@ -22,6 +22,7 @@ class Settings(ViewSettings):
 
 class SMORE(ViewModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         graphs = cosine_graphs(data)

@@ -23,6 +23,7 @@ class Settings(MultimodalSettings):
 
 class VBPR(MultimodalModel):
     settings: Settings
+    fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
         super().__init__(settings, data)

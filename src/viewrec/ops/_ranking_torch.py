@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
 from viewrec.ops.device import block_elements
 from viewrec.ops.events import Events
@@ -43,9 +44,17 @@ def rank_on_device(
             spans.events.split(block), spans.owners.split(block), strict=True
         ):
             own = scores[owners, wanted_events.items[events]]
-            ranks[events] = (scores[owners] >= own[:, None]).sum(1)
+            ranks[events] = scores[owners].ge_(own[:, None]).sum(1).long()
         if k:
-            best, order = (part[:, :k] for part in scores.sort(descending=True, stable=True))
+            best, order = _best(scores, k)
             result.scores[rows, :k] = best.cpu().numpy()
             result.items[rows, :k] = order.masked_fill(best.isneginf(), -1).cpu().numpy()
     result.ranks[:] = ranks.cpu().numpy()
+
+
+def _best(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk` orders equal scores as it likes, so only rows with a tie are sorted whole."""
+    best, order = scores.topk(min(k + 1, scores.shape[1]))
+    tied = (best[:, 1:] == best[:, :-1]).any(1)
+    order[tied] = scores[tied].argsort(dim=1, descending=True, stable=True)[:, : order.shape[1]]
+    return best[:, :k], order[:, :k]

@@ -29,7 +29,8 @@ class Adam:
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
-        self.steps = torch.zeros(1, dtype=torch.int64)
+        # On the device, so that a recorded step counts too.
+        self.steps = torch.zeros((), device=self.parameters[0].device)
         self.averaging = averaging
         self.averages = [each.detach().clone() for each in self.parameters if averaging]
 
@@ -55,10 +56,7 @@ class Adam:
     @torch.no_grad()
     def step(self) -> None:
         """Apply the gradients and clear them."""
-        steps = int(self.steps.add_(1))
-        correction = math.sqrt(1 - BETA2**steps)
-        step_size = self.learning_rate * correction / (1 - BETA1**steps)
-        epsilon, keep = EPSILON * correction, 1 - self.learning_rate * self.weight_decay
+        self.steps.add_(1)
         others = []
         for parameter, mean, square in zip(self.parameters, self.means, self.squares, strict=True):
             if parameter.grad is None:
@@ -66,22 +64,33 @@ class Adam:
             tensors = (parameter.detach(), parameter.grad.to_dense().contiguous(), mean, square)
             parameter.grad = None
             if compiled(parameter) and parameter.numel() >= LARGE:
-                from viewrec.ops._adam_kernel import adam_step
-
-                constants = tuple(map(np.float32, (BETA1, BETA2, step_size, epsilon, keep)))
-                adam_step(*(tensor.view(-1).numpy() for tensor in tensors), constants)
+                self._compiled_step(*tensors)
             else:
                 others.append(tensors)
         if others:
-            values, grads, means, squares = map(list, zip(*others, strict=True))
-            torch._foreach_lerp_(means, grads, 1 - BETA1)
-            torch._foreach_mul_(squares, BETA2)
-            torch._foreach_addcmul_(squares, grads, grads, 1 - BETA2)
-            roots = torch._foreach_sqrt(squares)
-            torch._foreach_add_(roots, epsilon)
-            torch._foreach_mul_(values, keep)
-            torch._foreach_addcdiv_(values, means, roots, -step_size)
+            values, grads, means, squares = zip(*others, strict=True)
+            torch._fused_adamw_(
+                *(values, grads, means, squares, (), (self.steps,) * len(values)),
+                lr=self.learning_rate,
+                beta1=BETA1,
+                beta2=BETA2,
+                weight_decay=self.weight_decay,
+                eps=EPSILON,
+                amsgrad=False,
+                maximize=False,
+            )
         if self.averages:
             # Early on the average is short, or it would remember the random start.
-            share = min(1.0, max(1 - self.averaging, 4 / steps))
-            torch._foreach_lerp_(self.averages, [*self.parameters], share)
+            share = (4 / self.steps).clamp_(1 - self.averaging, 1)
+            for average, parameter in zip(self.averages, self.parameters, strict=True):
+                average.lerp_(parameter, share)
+
+    def _compiled_step(self, *tensors: Tensor) -> None:
+        from viewrec.ops._adam_kernel import adam_step
+
+        steps = int(self.steps)
+        correction = math.sqrt(1 - BETA2**steps)
+        step_size = self.learning_rate * correction / (1 - BETA1**steps)
+        epsilon, keep = EPSILON * correction, 1 - self.learning_rate * self.weight_decay
+        constants = tuple(map(np.float32, (BETA1, BETA2, step_size, epsilon, keep)))
+        adam_step(*(tensor.view(-1).numpy() for tensor in tensors), constants)

@@ -8,14 +8,17 @@ from torch.nn import functional
 
 from viewrec.ops.device import block_elements, compiled, kernel_arrays
 
-Pairs = tuple[Tensor, Tensor]
+Hidden = tuple[Tensor, Tensor] | Tensor
 # Narrower features are cheap to copy.
 WIDE = 512
 
 
 def lookup(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]` for a parameter, with a gradient that holds only those rows."""
-    return functional.embedding(rows, table, sparse=table.is_cpu and table.is_leaf)
+    if compiled(table):
+        return functional.embedding(rows, table, sparse=table.is_leaf)
+    # On a GPU the gradient of `embedding` sorts the rows first, which is slower.
+    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
 def project(features: Tensor, rows: Tensor | None, weight: Tensor) -> Tensor:
@@ -56,7 +59,7 @@ def log_partition(
     *,
     weights: Tensor | None = None,
     own: Tensor | None = None,
-    hidden: Pairs | None = None,
+    hidden: Hidden | None = None,
 ) -> Tensor:
     """The mean over queries of `logsumexp(query @ keys.T)`, never holding all the logits.
 
@@ -65,14 +68,13 @@ def log_partition(
         keys: One row a key.
         weights: Each query's weight in the mean; they sum to 1.
         own: One more logit for each query.
-        hidden: Query and key numbers, sorted by query, of the logits to leave out.
+        hidden: The logits to leave out: their query and key numbers, sorted by query, or a
+            mask that broadcasts to all logits.
     """
     if weights is None:
         weights = queries.new_full((len(queries),), 1 / len(queries))
     if own is None:
         own = queries.new_full((len(queries),), -torch.inf)
-    if hidden is None:
-        hidden = (torch.empty(0, dtype=torch.long, device=queries.device),) * 2
     return _LogPartition.apply(queries, keys, own, weights, hidden)
 
 
@@ -81,7 +83,7 @@ class _LogPartition(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Pairs
+        ctx: Any, queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Hidden | None
     ) -> Tensor:
         partition = _compiled_partition if compiled(queries) else _portable_partition
         totals, *ctx.grads = partition(queries, keys, own, weights, hidden)
@@ -93,11 +95,16 @@ class _LogPartition(torch.autograd.Function):
 
 
 def _compiled_partition(
-    queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Pairs
+    queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Hidden | None
 ) -> tuple[Tensor, ...]:
     from viewrec.ops import _softmax_kernels as kernels
 
     (count, width), upright = queries.shape, _panels(keys)
+    if hidden is None:
+        hidden = (torch.empty(0, dtype=torch.long),) * 2
+    elif isinstance(hidden, Tensor):
+        rows, columns = hidden.expand(count, len(keys)).nonzero().T
+        hidden = rows, columns
     full_width = len(upright) * upright.shape[2]
     padded = functional.pad(queries, (0, full_width - width, 0, -count % kernels.BLOCK))
     all_keys = functional.pad(keys, (0, 0, 0, -len(keys) % kernels.WHOLE_TILES))
@@ -112,27 +119,24 @@ def _compiled_partition(
 
 
 def _portable_partition(
-    queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Pairs
+    queries: Tensor, keys: Tensor, own: Tensor, weights: Tensor, hidden: Hidden | None
 ) -> tuple[Tensor, ...]:
-    totals, own_grad = weights.new_empty(2, len(queries))
-    query_grad, key_grad = queries.new_empty(queries.shape), torch.zeros_like(keys)
+    totals, key_grad = weights.new_empty(len(queries)), torch.zeros_like(keys)
+    query_grad = queries.new_empty(queries.shape)
     size = max(128, block_elements(queries) // len(keys))
-    starts = torch.arange(0, len(queries) + size, size, device=queries.device)
-    cuts = torch.searchsorted(hidden[0], starts).tolist() if len(hidden[0]) else None
-    for number, start in enumerate(range(0, len(queries), size)):
+    for start in range(0, len(queries), size):
         block = slice(start, start + size)
         logits = queries[block] @ keys.T
-        if cuts:
-            rows, columns = (numbers[cuts[number] : cuts[number + 1]] for numbers in hidden)
-            logits[rows - start, columns] = -torch.inf
-        top = torch.maximum(logits.amax(1), own[block])
-        own_share = (own[block] - top).exp()
-        total = logits.sub_(top[:, None]).exp_().sum(1) + own_share
-        totals[block], scale = total.log() + top, weights[block] / total
-        own_grad[block] = own_share * scale
-        torch.mm(logits, keys, out=query_grad[block]).mul_(scale[:, None])
-        key_grad.addmm_(logits.T, queries[block] * scale[:, None])
-    return totals, query_grad, key_grad, own_grad
+        if isinstance(hidden, Tensor):
+            logits.masked_fill_(hidden.expand(len(queries), -1)[block], -torch.inf)
+        elif hidden is not None:
+            inside = (hidden[0] >= start) & (hidden[0] < start + size)
+            logits[hidden[0][inside] - start, hidden[1][inside]] = -torch.inf
+        torch.logaddexp(logits.logsumexp(1), own[block], out=totals[block])
+        shares = logits.sub_(totals[block, None]).exp_().mul_(weights[block, None])
+        torch.mm(shares, keys, out=query_grad[block])
+        key_grad.addmm_(shares.T, queries[block])
+    return totals, query_grad, key_grad, (own - totals).exp_().mul_(weights)
 
 
 def _panels(matrix: Tensor) -> Tensor:

@@ -24,7 +24,11 @@ def choose_device(name: str) -> torch.device:
 
 def compiled(tensor: torch.Tensor) -> bool:
     """Whether the numba kernels take this tensor. All others go the device-neutral torch way."""
-    return tensor.is_cpu and tensor.dtype == torch.float32 and not _portable.get()
+    return tensor.dtype == torch.float32 and compiled_on(tensor.device)
+
+
+def compiled_on(device: torch.device) -> bool:
+    return device.type == "cpu" and not _portable.get()
 
 
 def kernel_arrays(*tensors: torch.Tensor) -> tuple[np.ndarray, ...]:
@@ -40,6 +44,17 @@ def portable() -> Iterator[None]:
         yield
     finally:
         _portable.reset(token)
+
+
+@contextmanager
+def fast_products() -> Iterator[None]:
+    """Let a GPU round the factors of matrix products to TF32. Ranking never does."""
+    products = torch.backends.cuda.matmul
+    before, products.fp32_precision = products.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
 
 
 def start(device: torch.device, seed: int) -> None:
@@ -76,4 +91,4 @@ def block_elements(tensor: torch.Tensor) -> int:
 
 def ranking_device(device: torch.device) -> str | None:
     """The `device` argument of `ranking.rank` for a model on this device."""
-    return None if compiled(torch.empty(0, dtype=torch.float32, device=device)) else str(device)
+    return None if compiled_on(device) else str(device)

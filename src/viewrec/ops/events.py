@@ -1,11 +1,14 @@
 """Histories on the device: negative sampling and batches of sequences."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from viewrec.ops.dense import Hidden, segment_softmax, segment_sum
+from viewrec.ops.device import compiled_on
 from viewrec.ops.histories import Histories
 
 
@@ -18,6 +21,8 @@ class Spans(NamedTuple):
     places: Tensor
     """The place within the run, from 0."""
     lengths: Tensor
+    padding: Tensor | None = None
+    """If all runs are filled up to one width, runs by places: which are only filling."""
 
     @classmethod
     def between(cls, starts: Tensor, ends: Tensor) -> "Spans":
@@ -27,10 +32,44 @@ class Spans(NamedTuple):
         places = torch.arange(len(owners), device=starts.device) - firsts
         return cls(starts.index_select(0, owners) + places, owners, places, lengths)
 
+    @classmethod
+    def padded(cls, starts: Tensor, ends: Tensor, width: int) -> "Spans":
+        """Each run is filled up with the event before its end, which is -1 before the first."""
+        lengths = ends - starts
+        counts = (torch.arange(count, device=starts.device) for count in (len(starts), width))
+        owners, places = torch.meshgrid(*counts, indexing="ij")
+        events = (starts[:, None] + places).minimum(ends[:, None] - 1)
+        flat = events.flatten(), owners.flatten(), places.flatten()
+        return cls(*flat, lengths, places >= lengths[:, None])
+
     @property
     def ages(self) -> Tensor:
         """The place counted back from the end of the run."""
         return self.lengths.index_select(0, self.owners) - 1 - self.places
+
+    @property
+    def firsts(self) -> Tensor:
+        """The row at which each run starts."""
+        if self.padding is None:
+            return self.lengths.cumsum(0) - self.lengths
+        return torch.arange(0, len(self.events), self.padding.shape[1], device=self.events.device)
+
+    def blanked(self, rows: Tensor) -> Tensor:
+        """The rows, with zeros for the padding."""
+        return rows if self.padding is None else rows.masked_fill(self.padding.view(-1, 1), 0)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """Shares that sum to 1 in each run. Padding gets none."""
+        if self.padding is None:
+            return segment_softmax(scores, self.owners, len(self.lengths))
+        scores = scores.view_as(self.padding).masked_fill(self.padding, torch.finfo().min)
+        return scores.softmax(1).masked_fill(self.padding, 0).flatten()
+
+    def sum(self, rows: Tensor) -> Tensor:
+        """The sum of each run's rows, those of its padding too."""
+        if self.padding is None:
+            return segment_sum(rows, self.owners, len(self.lengths))
+        return rows.unflatten(0, self.padding.shape).sum(1)
 
 
 class Events(nn.Module):
@@ -44,7 +83,7 @@ class Events(nn.Module):
     def __init__(self, histories: Histories) -> None:
         super().__init__()
         self.n_users, self.n_items = histories.n_users, histories.n_items
-        users = histories.users
+        users, self._longest = histories.users, int(histories.lengths.max(initial=1))
         # For each of a user's items in ascending order, how many unseen items lie below it.
         unseen_below = histories.matrix().indices - (
             np.arange(len(users)) - histories.starts[users]
@@ -69,12 +108,31 @@ class Events(nn.Module):
 
     def newest(self, users: Tensor, limit: int | None = None, ends: Tensor | None = None) -> Spans:
         """Each user's newest `limit` events, among those before the event `ends` if it is given."""
-        starts = self.starts[users]
-        ends = self.starts[users + 1] if ends is None else ends
-        return Spans.between(starts if limit is None else starts.maximum(ends - limit), ends)
+        return Spans.between(*self._bounds(users, limit, ends))
 
-    def seen_among(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
-        """The places in `users` and in distinct `items` of the pairs that are in the histories."""
+    def to_pool(self, users: Tensor, limit: int, ends: Tensor | None = None) -> Spans:
+        """`newest`, padded on the torch path, as a GPU would have to stop to count the events."""
+        if compiled_on(users.device):
+            return self.newest(users, limit, ends)
+        return Spans.padded(*self._bounds(users, limit, ends), min(limit, self._longest))
+
+    def _bounds(
+        self, users: Tensor, limit: int | None, ends: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        starts = self.starts[users]
+        ends = self.starts[1:][users] if ends is None else ends
+        return starts if limit is None else starts.maximum(ends - limit), ends
+
+    @cached_property
+    def _pairs(self) -> Tensor:
+        """Each event's user and item as one number, in ascending order."""
+        return (self.users * self.n_items + self.items).sort().values
+
+    def seen_among(self, users: Tensor, items: Tensor) -> Hidden:
+        """Which pairs of `users` and distinct `items` are in the histories."""
+        if not compiled_on(users.device):
+            asked = items.add(users[:, None], alpha=self.n_items)
+            return self._pairs[torch.searchsorted(self._pairs[:-1], asked)] == asked
         places = torch.full((self.n_items,), -1, device=items.device)
         places[items] = torch.arange(len(items), device=items.device)
         # A long history is in a batch many times, and is searched once.

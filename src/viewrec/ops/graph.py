@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from viewrec.ops.dense import segment_softmax
-from viewrec.ops.device import compiled
+from viewrec.ops.device import compiled, kernel_arrays
+from viewrec.ops.events import Spans
 
 # A part with this share of the nodes has nearly all of them as neighbours.
 WIDE = 0.3
@@ -65,7 +66,8 @@ class _Matrix(nn.Module):
         scale = mix[-1]
         for hop, weight in enumerate(reversed(mix[:-1])):
             if parts is None:
-                result = scale * (self._tensor(values) @ result)
+                result = self.tensor(values) @ result
+                result = result if scale == 1 else result.mul_(scale)
                 result = result.add_(x, alpha=weight) if weight else result
             else:
                 from viewrec.ops._sparse_kernels import product
@@ -73,7 +75,7 @@ class _Matrix(nn.Module):
                 rows = parts[hop + 1].nodes
                 out = x.new_empty(len(rows), x.shape[1])
                 product(
-                    *(self.indptr.numpy(), self.indices.numpy(), values.detach().numpy(), rows),
+                    *(*kernel_arrays(self.indptr, self.indices, values), rows),
                     *(result.numpy(), parts[hop].slots, np.float32(scale)),
                     *(x.numpy(), parts[0].slots, np.float32(weight)),
                     *(out.numpy(), torch.get_num_threads()),
@@ -82,7 +84,7 @@ class _Matrix(nn.Module):
             scale = 1.0
         return result
 
-    def _tensor(self, values: Tensor) -> Tensor:
+    def tensor(self, values: Tensor) -> Tensor:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
             return torch.sparse_csr_tensor(
@@ -168,15 +170,23 @@ class Graph(nn.Module):
         result = _Propagate.apply(x, weights, self, mix, parts)
         return result if repeats is None else result.index_select(0, repeats)
 
-    def reach(self, rows: Tensor, hops: int) -> Tensor:
-        """The sorted nodes within `hops` of `rows`, those included."""
-        if not compiled(self.weights):
-            # On a GPU, working out the reach takes longer than using every node.
-            return torch.arange(self.shape[1], device=rows.device)
+    def reach(self, rows: Tensor | None, hops: int) -> Tensor | None:
+        """The sorted nodes within `hops` of `rows`, those included. None stands for all nodes."""
+        # On a GPU, working out the reach takes longer than using every node.
+        if rows is None or not compiled(self.weights):
+            return None
         part = _part(rows.unique(), self.shape[0])
         for _ in range(hops):
             part = self._forth.widen(part)
         return torch.from_numpy(part.nodes).long()
+
+    def read_by(self, rows: Tensor) -> Tensor | None:
+        """The sorted columns that these rows hear from. As in `reach`, None stands for all."""
+        if not compiled(self.weights):
+            return None
+        rows, indptr = rows.unique(), self._forth.indptr
+        edges = Spans.between(indptr[rows].long(), indptr[rows + 1].long()).events
+        return self._forth.indices[edges].unique().long()
 
     def edge_dots(self, left: Tensor, right: Tensor) -> Tensor:
         """For each edge, the product of its row's `left` vector and its column's `right` one."""
@@ -187,15 +197,17 @@ class Graph(nn.Module):
         return segment_softmax(scores, self.receivers, self.shape[0])
 
     def _edge_dots(self, left: Tensor, right: Tensor, rows: _Part | None) -> Tensor:
-        left, right = left.detach().contiguous(), right.detach().contiguous()
         if rows is None:
-            return (left[self.receivers] * right[self.senders]).sum(1)
+            edges = self._forth.tensor(self.weights)
+            return torch.sparse.sampled_addmm(
+                edges, left.detach(), right.detach().T, beta=0
+            ).values()
         from viewrec.ops._sparse_kernels import edge_dots
 
         out = torch.zeros_like(self.weights)
         edge_dots(
-            *(self._forth.indptr.numpy(), self._forth.indices.numpy(), rows.nodes),
-            *(left.numpy(), right.numpy(), out.numpy(), torch.get_num_threads()),
+            *(*kernel_arrays(self._forth.indptr, self._forth.indices), rows.nodes),
+            *(*kernel_arrays(left, right, out), torch.get_num_threads()),
         )
         return out
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from viewrec.ops.device import compiled
+from viewrec.ops.device import compiled, kernel_arrays
 
 
 def uniform_like(x: Tensor) -> Tensor:
@@ -43,8 +43,8 @@ class _Dropout(torch.autograd.Function):
 
         ctx.draw = rate, keys
         out = x.new_empty(x.shape)
-        values = x.detach().contiguous().view(-1).numpy()
-        drop(values, np.float32(rate), out.view(-1).numpy(), keys)
+        values, dropped = kernel_arrays(x.flatten(), out.view(-1))
+        drop(values, np.float32(rate), dropped, keys)
         return out
 
     @staticmethod

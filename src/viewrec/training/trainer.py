@@ -15,10 +15,9 @@ from viewrec.evaluation.evaluator import evaluate
 from viewrec.models.shared.base import Model, TrainedModel
 from viewrec.models.shared.data import TrainingData
 from viewrec.ops import device as devices
-from viewrec.ops.adam import Adam
 from viewrec.ops.histories import Histories
-from viewrec.runtime.errors import TrainingError
 from viewrec.training.checkpoint import Checkpoint
+from viewrec.training.steps import Steps
 
 CRITERION = "recall@20"
 log = logging.getLogger(__name__)
@@ -79,39 +78,13 @@ def fit(
     return result
 
 
-def optimiser_for(model: TrainedModel) -> Adam:
-    s = model.settings
-    return Adam(model.parameters(), s.learning_rate, s.weight_decay, s.averaging)
-
-
-def train_epoch(model: TrainedModel, optimiser: Adam, number: int) -> dict[str, float]:
-    """One pass over the training pairs. Returns the mean of each term of the loss."""
-    model.train()
-    model.begin_epoch()
-    steps = []
-    for batch in tqdm(model.batches(), f"epoch {number}", model.steps(), leave=False, disable=None):
-        losses = model.losses(batch)
-        terms = torch.stack(list(losses.values()))
-        terms.sum().backward()
-        optimiser.step()
-        steps.append(terms.detach())
-    # Checked once an epoch, as reading a value makes a GPU wait.
-    values = torch.stack(steps).double()
-    if len(broken := values.isfinite().logical_not().nonzero()):
-        step, term = broken[0].tolist()
-        raise TrainingError(
-            f"the loss term '{list(losses)[term]}' of {type(model).__name__} became "
-            f"{values[step, term]} in epoch {number}. Lower learning_rate or that term's weight."
-        )
-    return dict(zip(losses, values.mean(0).tolist(), strict=True))
-
-
 class _Run:
     def __init__(
         self, fit: Fit, model: TrainedModel, device: torch.device, checkpoint: Checkpoint | None
     ) -> None:
         self.fit, self.model, self.device, self.checkpoint = fit, model, device, checkpoint
-        self.optimiser = optimiser_for(model)
+        self.steps = Steps(model)
+        self.optimiser = self.steps.optimiser
         self.best: dict[str, Tensor] = {}
 
     def train(
@@ -149,7 +122,7 @@ class _Run:
 
     def _epoch(self, seen: Histories, valid: Histories | None) -> Epoch:
         number, start = len(self.fit.epochs) + 1, time.perf_counter()
-        losses = train_epoch(self.model, self.optimiser, number)
+        losses = self.steps.epoch(number)
         trained = time.perf_counter()
         score = None
         if valid is not None:

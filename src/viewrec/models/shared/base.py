@@ -64,6 +64,8 @@ class TrainedModel(Model):
 
     settings: TrainedSettings
     targets: Tensor
+    fixed_steps = False
+    """Whether a GPU may record one step and replay it: see docs/custom-models.md."""
 
     def __init__(self, settings: TrainedSettings, data: TrainingData) -> None:
         super().__init__(settings, data)

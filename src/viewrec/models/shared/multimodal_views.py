@@ -8,9 +8,10 @@ from viewrec.models.shared.base import Batch
 from viewrec.models.shared.content import modules, projections
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.graphs import user_item_graph
-from viewrec.models.shared.losses import distinct, info_nce, l2
+from viewrec.models.shared.losses import info_nce, l2
 from viewrec.models.shared.multimodal import MultimodalModel, MultimodalSettings, select
 from viewrec.models.shared.settings import Count, Input, Positive, Size, Weight
+from viewrec.ops.distinct import distinct
 from viewrec.ops.graph import Graph, last_layer, mean_of_layers
 from viewrec.ops.matrices import normalised, normalised_by_row_sums, with_self_loops
 
@@ -62,10 +63,11 @@ class ViewModel(MultimodalModel):
     def views(self, batch: Batch | None) -> dict[str, Tensor]:
         layers, read, near = self.settings.mm_layers, None, None
         if batch:
-            histories = self.events.items[self.events.newest(batch.users.unique()).events]
-            read = torch.cat([histories, batch.candidates]).unique()
+            read = self.to_nodes.read_by(self.nodes(batch))
+        if read is not None:
             reached = self.any_view.reach(read, layers)
-            near = reached if len(reached) < NEARLY_ALL * self.n_items else None
+            if reached is not None and len(reached) < NEARLY_ALL * self.n_items:
+                near = reached
         ids, views = select(self.sides(self.table)[1], near), {}
         for view, gate in self.gates(near).items():
             items = self.item_graphs[view].propagate(ids * gate, last_layer(layers), read, at=near)
@@ -90,8 +92,9 @@ class ViewModel(MultimodalModel):
             "l2": s.l2 * l2(final, pairs),
         }
         for name, numbers, start in (("users", batch.users, 0), ("items", batch.items, pairs)):
-            rows = start + distinct(numbers[: s.contrast_size])[1]
-            contrast = info_nce(select(side, rows), select(behaviour, rows), s.tau)
+            anchors = distinct(numbers[: s.contrast_size])
+            rows = start + anchors.places
+            contrast = info_nce(select(side, rows), select(behaviour, rows), s.tau, anchors)
             losses[f"cl_{name}"] = s.lambda_cl * contrast
         return losses
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from viewrec.models.shared.base import xavier
-from viewrec.ops.dense import lookup, segment_softmax, segment_sum
+from viewrec.ops.dense import lookup
 from viewrec.ops.events import Events, Spans
 
 
@@ -21,18 +21,18 @@ class Sequences(NamedTuple):
     @classmethod
     def newest(cls, events: Events, users: Tensor, limit: int) -> "Sequences":
         """The newest items, from which to predict the next one."""
-        spans = events.newest(users, limit)
-        return cls(spans, events.items.index_select(0, spans.events), spans.ages + 1)
+        spans = events.to_pool(users, limit)
+        return cls(spans, events.items.take(spans.events), spans.ages + 1)
 
     @classmethod
     def around(cls, events: Events, targets: Tensor, limit: int) -> "Sequences":
         """The items nearest to each target event in its history, without the target itself."""
         users = events.users[targets]
         ends = events.starts[users + 1].minimum(targets + 1 + limit // 2)
-        spans = events.newest(users, limit, ends - 1)
+        spans = events.to_pool(users, limit, ends - 1)
         targets = targets.index_select(0, spans.owners)
         kept = spans.events + (spans.events >= targets)
-        return cls(spans._replace(events=kept), events.items.index_select(0, kept), targets - kept)
+        return cls(spans._replace(events=kept), events.items.take(kept), targets - kept)
 
 
 class AttentionPooling(nn.Module):
@@ -47,11 +47,10 @@ class AttentionPooling(nn.Module):
         return self.attend(lookup(table, sequences.items), sequences.spans)
 
     def attend(self, items: Tensor, spans: Spans) -> Tensor:
-        count = len(spans.lengths)
         scores = (torch.tanh(items @ self.hidden) @ self.query)[:, 0]
-        shares = segment_softmax(scores, spans.owners, count)
+        shares = spans.softmax(scores)
         placed = items + self.positions.index_select(0, spans.places)
-        return segment_sum(shares[:, None] * placed, spans.owners, count)
+        return spans.sum(shares[:, None] * placed)
 
 
 class SpectralPooling(AttentionPooling):
@@ -64,7 +63,7 @@ class SpectralPooling(AttentionPooling):
     def attend(self, items: Tensor, spans: Spans) -> Tensor:
         length = len(self.positions)
         padded = items.new_zeros(len(spans.lengths), length, items.shape[1])
-        padded[spans.owners, spans.places] = items
+        padded[spans.owners, spans.places] = spans.blanked(items)
         window = torch.hann_window(length, dtype=items.dtype, device=items.device)
         spectrum = torch.fft.rfft(padded * window[:, None], dim=1) * self.log_gains.exp()[:, None]
         filtered = torch.fft.irfft(spectrum, length, dim=1)
@@ -86,8 +85,7 @@ class SinusoidalPooling(nn.Module):
     def forward(self, table: Tensor, sequences: Sequences) -> Tensor:
         spans = sequences.spans
         placed = lookup(table, sequences.items) + self.positions[spans.places]
-        sums = segment_sum(placed, spans.owners, len(spans.lengths))
-        return sums / spans.lengths.clamp(min=1)[:, None]
+        return spans.sum(spans.blanked(placed)) / spans.lengths.clamp(min=1)[:, None]
 
 
 class RecencyPooling(nn.Module):
@@ -102,6 +100,5 @@ class RecencyPooling(nn.Module):
     def forward(self, table: Tensor, sequences: Sequences) -> Tensor:
         spans = sequences.spans
         scores = self.scores.index_select(0, sequences.distances + self.max_length)
-        shares = segment_softmax(scores, spans.owners, len(spans.lengths))
-        starts = spans.lengths.cumsum(0) - spans.lengths
+        starts, shares = spans.firsts, spans.softmax(scores)
         return embedding_bag(sequences.items, table, starts, mode="sum", per_sample_weights=shares)
