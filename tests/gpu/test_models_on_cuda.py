@@ -44,7 +44,11 @@ def test_losses_gradients_and_scores_equal_those_of_the_cpu(name, recipe):
     def on(device):
         torch.manual_seed(0)
         settings = quick_settings(name, recipe, init_std=0.3)
-        model = find_model(name).model(settings, only_what_it_reads(DATA, settings)).to(device)
+        model = find_model(name).model(settings, only_what_it_reads(DATA, settings))
+        # At the first weights a loss can sit on a kink, where rounding decides the gradient.
+        for each in model.parameters():
+            each.data += 0.05 * torch.randn_like(each)
+        model.to(device)
         with portable(), DrawnOnCpu():
             model.begin_epoch()
             losses = model.losses(next(model.batches()))

@@ -32,7 +32,7 @@ def fitted(name, settings, data=DATA, **options):
 
 
 def scores(scorer):
-    return scorer.scores(scorer.users)[: DATA.n_users, : DATA.n_items]
+    return scorer.scores(scorer.users)
 
 
 @every_model

@@ -50,6 +50,12 @@ def test_contrast_is_cross_entropy_and_finite_at_a_low_temperature(backend):
     assert_same_values_and_gradients(info_nce(left, right, 0.01), oracle, [left, right], 1e-3)
 
 
+def test_normalize_follows_torch_also_on_a_row_of_zeros():
+    [rows] = leaves((7, 5))
+    rows.data[3] = 0
+    assert_same_values_and_gradients(dense.normalize(rows), functional.normalize(rows), [rows])
+
+
 def test_softmax_within_segments():
     [scores] = leaves((6,))
     oracle = torch.cat([part.softmax(0) for part in (200 * scores).split([3, 1, 2])])

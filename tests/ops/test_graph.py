@@ -22,7 +22,7 @@ def table(rng, rows, width):
     widths,
     st.sampled_from([1, 9, 200]),
     st.lists(st.sampled_from([0.0, 0.3, 1.0]), min_size=1, max_size=4),
-    st.sampled_from(["all", "rows", "reach"]),
+    st.sampled_from(["all", "rows", "reach", "others"]),
 )
 def test_propagation_is_the_dense_polynomial(backend, seed, width, size, mix, mode):
     rng = np.random.default_rng(seed)
@@ -34,6 +34,12 @@ def test_propagation_is_the_dense_polynomial(backend, seed, width, size, mix, mo
         ours = graph.propagate(x, mix)
     elif mode == "rows":
         ours, oracle = graph.propagate(x, mix, rows), oracle[rows]
+    elif mode == "others":
+        at, others = rows.unique(), table(rng, size, width).detach()
+        whole = others.index_copy(0, at, x[at])
+        oracle = sum(w * dense(matrix).matrix_power(hop) @ whole for hop, w in enumerate(mix))[rows]
+        ours = graph.propagate(x[at], mix, rows, at=at, others=others)
+        assert torch.equal(others, whole)
     else:
         near = graph.reach(rows, len(mix) - 1)
         part = x if near is None else x[near]

@@ -17,7 +17,7 @@ on_every_path = pytest.mark.parametrize(
 @on_every_path
 @given(
     st.integers(0, 2**16),
-    st.sampled_from([4, 17, 700]),
+    st.sampled_from([4, 17, 700, 2100]),
     st.sampled_from([1, 2, 30]),
     st.sampled_from([1, 5, 300]),
     st.sampled_from(["dense", "sparse users", "sparse"]),
@@ -61,3 +61,17 @@ def test_block_size_changes_no_bit():
     both = histories([[0]] * 130, 500), histories([[1, 2]] * 130, 500)
     one, many = (rank(scorer, np.arange(130), *both, k=20, block=size) for size in (1, 1000))
     np.testing.assert_equal(tuple(one), tuple(many))
+
+
+@on_every_path
+@pytest.mark.parametrize("width", [3, 64, 129])
+def test_a_wanted_item_ties_exactly_with_itself_and_its_copies(device, width):
+    rng = np.random.default_rng(0)
+    users, items = (rng.standard_normal((count, width), "f") for count in (100, 701))
+    wanted = histories(rng.integers(701, size=(100, 1)), 3 * 701)
+    scorer, seen = Scorer(users, np.tile(items, (3, 1))), histories([[]] * 100, 3 * 701)
+    ranks = rank(scorer, np.arange(100), seen, wanted, device=device).ranks
+    exact = users.astype(float) @ items.T
+    assert (
+        ranks.tolist() == (3 * (exact >= exact[wanted.users, wanted.items, None]).sum(1)).tolist()
+    )

@@ -1,7 +1,6 @@
 """BIGCF (Zhang et al., SIGIR 2024): a node is a Gaussian, with its intent as the spread."""
 
 from torch import Tensor
-from torch.nn.functional import normalize
 from torch.special import ndtri
 
 from viewrec.models.shared.data import TrainingData
@@ -9,7 +8,7 @@ from viewrec.models.shared.graphs import user_item_graph
 from viewrec.models.shared.ids import ContrastSettings, IdModel, Nodes, Step, contrast
 from viewrec.models.shared.intents import Intents
 from viewrec.models.shared.settings import Size, Weight
-from viewrec.ops.dense import log_partition
+from viewrec.ops.dense import log_partition, normalize
 from viewrec.ops.noise import uniform_like
 
 

@@ -2,14 +2,13 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.graphs import user_item_graph
 from viewrec.models.shared.ids import ContrastSettings, IdModel, Nodes, Step, contrast
 from viewrec.models.shared.intents import Intents
 from viewrec.models.shared.settings import Positive, Size, Weight
-from viewrec.ops.dense import segment_sum
+from viewrec.ops.dense import normalize, segment_sum
 
 
 class Settings(ContrastSettings):

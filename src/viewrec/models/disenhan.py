@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from viewrec.models.shared.base import xavier
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.heterogeneous import SIDES, Relation, Schema
 from viewrec.models.shared.ids import IdModel, IdSettings, Nodes
 from viewrec.models.shared.settings import Input, Size
+from viewrec.ops.dense import normalize
 
 
 class Settings(IdSettings):
@@ -52,7 +52,7 @@ class Routing(nn.Module):
             ]
             messages = torch.stack(heard).relu().unflatten(2, shape) @ self.map
             shares = (messages.tanh() * self.queries[:, None, None]).sum(3).softmax(2)
-            state = normalize(start + (shares[..., None] * messages).sum(0), dim=2)
+            state = normalize(start + (shares[..., None] * messages).sum(0))
         return state.flatten(1)
 
 

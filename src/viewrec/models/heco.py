@@ -3,7 +3,7 @@
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import elu, normalize
+from torch.nn.functional import elu
 from torch.special import entr
 
 from viewrec.models.shared.attention import NodeAttention, SemanticAttention
@@ -17,7 +17,7 @@ from viewrec.models.shared.heterogeneous import (
 )
 from viewrec.models.shared.ids import ContrastSettings, IdModel, Nodes, Step
 from viewrec.models.shared.settings import Count, Dropout, Input, Positive, Share, Size
-from viewrec.ops.dense import log_partition, segment_softmax, segment_sum
+from viewrec.ops.dense import log_partition, normalize, segment_softmax, segment_sum
 from viewrec.ops.graph import Graph
 from viewrec.ops.matrices import binary, normalised, with_self_loops
 from viewrec.ops.neighbours import Neighbours, heaviest

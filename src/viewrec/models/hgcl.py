@@ -3,13 +3,13 @@
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.graphs import user_item_graph
 from viewrec.models.shared.heterogeneous import MetapathSettings, side_paths
 from viewrec.models.shared.ids import ContrastSettings, IdModel, Nodes, Step, contrast
 from viewrec.models.shared.settings import Positive, Share, Size, Weight
+from viewrec.ops.dense import normalize
 from viewrec.ops.graph import Graph
 from viewrec.ops.matrices import binary, normalised
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from viewrec.models.shared.base import Batch
 from viewrec.models.shared.content import projections
@@ -17,7 +16,7 @@ from viewrec.models.shared.multimodal import (
     select,
 )
 from viewrec.models.shared.settings import Count, Dropout, Positive, Size, Weight
-from viewrec.ops.dense import log_partition
+from viewrec.ops.dense import log_partition, normalize
 from viewrec.ops.graph import Graph, last_layer, mean_of_layers
 from viewrec.ops.matrices import normalised
 from viewrec.ops.noise import dropout, uniform_like

@@ -2,12 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, normalize
+from torch.nn.functional import leaky_relu
 
 from viewrec.models.shared.base import Batch
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.multimodal import PreferenceModel, PreferenceSettings, select
 from viewrec.models.shared.settings import Size
+from viewrec.ops.dense import normalize
 from viewrec.ops.graph import Graph
 from viewrec.ops.matrices import bipartite, normalised
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, pad
+from torch.nn.functional import pad
 
 from viewrec.models.shared.base import Batch, TrainedModel, xavier
 from viewrec.models.shared.content import missing_modalities, projections
@@ -32,7 +32,7 @@ from viewrec.models.shared.settings import (
     Weight,
 )
 from viewrec.models.shared.visitors import Encoder
-from viewrec.ops.dense import lookup
+from viewrec.ops.dense import lookup, normalize
 from viewrec.ops.distinct import distinct
 from viewrec.ops.events import Events
 from viewrec.ops.graph import Graph, last_layer, mean_of_layers
@@ -98,7 +98,9 @@ class Settings(TrainedSettings):
 
 class MuSICRec(TrainedModel):
     settings: Settings
-    sequence_cache: Tensor
+    item_nodes: Tensor
+    si_cache: Tensor
+    """What each node of the SI graph last started from."""
     fixed_steps = True
 
     def __init__(self, settings: Settings, data: TrainingData) -> None:
@@ -116,7 +118,8 @@ class MuSICRec(TrainedModel):
             self.pool = self.new_pooling()
         if self.contrasts:
             self.si_graph = Graph(normalised(bipartite(links, among_rows=data.jaccard)))  # Eq 12
-            self.register_buffer("sequence_cache", torch.zeros(self.n_users, s.dim), False)
+            self.register_buffer("item_nodes", self.n_users + torch.arange(self.n_items), False)
+            self.register_buffer("si_cache", torch.zeros(self.si_graph.shape[0], s.dim), False)
             if s.lambda_sv:
                 self.spectral_pool = SpectralPooling(s.dim, s.attention_width, s.max_length)
 
@@ -193,18 +196,20 @@ class MuSICRec(TrainedModel):
     @torch.no_grad()
     def begin_epoch(self) -> None:
         if self.contrasts:
-            self.sequence_cache.copy_(self.all_pooled(self.items, self.events))
+            self.si_cache[: self.n_users] = self.all_pooled(self.items, self.events)
 
     def contrast(self, batch: Batch, ui_users: Tensor, candidates: Tensor) -> dict[str, Tensor]:
         """Eq 13-15, 26 and 27, on the distinct users and positives that the batch starts with."""
         s = self.settings
         users, items = (distinct(side[: s.contrast_size]) for side in (batch.users, batch.items))
         fresh = self.pooled(self.pool, self.items, users.values, self.events)
-        self.sequence_cache[users.values] = fresh.detach()
-        start = torch.cat([self.sequence_cache, self.items])
-        start.index_copy_(0, users.values, users.once(fresh))
-        nodes = torch.cat([users.values, self.n_users + items.values])
-        si = self.si_graph.propagate(start, last_layer(s.si_layers), nodes)
+        si = self.si_graph.propagate(
+            torch.cat([users.once(fresh), self.items]),
+            last_layer(s.si_layers),
+            torch.cat([users.values, self.n_users + items.values]),
+            at=torch.cat([users.values, self.item_nodes]),
+            others=self.si_cache,
+        )
         si_users, si_items = si.split([len(users.values), len(items.values)])
         ui_users = ui_users.index_select(0, users.places)
         ui_items = candidates.index_select(0, items.places)

@@ -2,12 +2,12 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.graphs import user_item_graph
 from viewrec.models.shared.ids import ContrastSettings, IdModel, Nodes, Step, contrast
 from viewrec.models.shared.settings import Size, Weight
+from viewrec.ops.dense import normalize
 from viewrec.ops.graph import mean_of_layers
 from viewrec.ops.noise import uniform_like
 

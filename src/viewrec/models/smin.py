@@ -3,7 +3,7 @@
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, softplus
+from torch.nn.functional import softplus
 
 from viewrec.models.shared.attention import SemanticAttention
 from viewrec.models.shared.base import xavier
@@ -12,6 +12,7 @@ from viewrec.models.shared.graphs import user_item_graph
 from viewrec.models.shared.heterogeneous import MetapathSettings, side_paths
 from viewrec.models.shared.ids import IdModel, Nodes, Step
 from viewrec.models.shared.settings import Positive, Size, Weight
+from viewrec.ops.dense import normalize
 from viewrec.ops.graph import Graph, mean_of_layers
 from viewrec.ops.matrices import bipartite, normalised
 

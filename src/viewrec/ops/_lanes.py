@@ -56,8 +56,10 @@ def add_scaled(typing: Any, total: Any, scale: Any, array: Any, offset: Any) -> 
         first = builder.insert_element(ir.Constant(vector, None), args[1], cgutils.int32_t(0))
         lane_zero = ir.Constant(ir.VectorType(cgutils.int32_t, total.width), None)
         scales = builder.shuffle_vector(first, first, lane_zero)
-        product = builder.fmul(scales, row, flags=["contract"])
-        return builder.fadd(args[0], product, flags=["contract"])
+        # A product and a sum that are only allowed to fuse would round differently in each caller.
+        kind, name = ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{total.width}f32"
+        fused = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(fused, [scales, row, args[0]])
 
     return total(total, types.float32, array, types.intp), generate
 

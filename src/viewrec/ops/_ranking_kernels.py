@@ -1,4 +1,7 @@
-"""CPU kernels that score blocks of users and rank the items."""
+"""CPU kernels that score blocks of users and rank the items.
+
+`seen` and `wanted` are the starts and items of histories. `result` is the arrays of a `Ranking`.
+"""
 
 from typing import Any
 
@@ -9,88 +12,101 @@ from viewrec.ops._lanes import TILE_COLUMNS, TILE_ROWS, multiply_tile
 from viewrec.runtime.jit import kernel
 
 Array = np.ndarray
-TURN = 48
-GROUPS = 256
+# So many users' scores for so many items stay in a core's cache.
+TURN, CHUNK = 48, 63 * TILE_COLUMNS
+GROUP = 48
+
+
+@kernel()
+def _keep_best(row: Array, first: int, scores: Array, items: Array) -> None:
+    """Add to a list that is sorted by falling score. Among equal scores, earlier items lead."""
+    for start in range(0, len(row), GROUP):
+        group, floor, above = row[start : start + GROUP], scores[-1], np.int32(0)
+        for j in range(len(group)):
+            above = np.int32(above + np.int32(group[j] > floor))
+        for j in range(len(group) if above else 0):
+            if group[j] > scores[-1]:
+                place = len(scores) - 1
+                while place and group[j] > scores[place - 1]:
+                    scores[place], items[place] = scores[place - 1], items[place - 1]
+                    place -= 1
+                scores[place], items[place] = group[j], first + start + j
+
+
+@kernel()
+def _scan(row: Array, first: int, seen: Array, own: Array, result: Any) -> None:
+    """Take in one user's scores of the items from `first` on. `own` has the wanted items'."""
+    ranks, items, scores = result
+    for item in seen:
+        if first <= item < first + len(row):
+            row[item - first] = -np.inf
+    for event in range(len(own)):
+        score, count = own[event], np.int32(0)
+        for item in range(len(row)):
+            count = np.int32(count + np.int32(row[item] >= score))
+        ranks[event] += count
+    if len(items):
+        _keep_best(row, first, scores, items)
+
+
+@kernel()
+def _of(user: int, histories: Any, values: Array) -> Array:
+    return values[histories[0][user] : histories[0][user + 1]]
 
 
 @kernel(parallel=True)
-def dense_scores(users: Array, panels: Array, out: Array) -> None:
-    """`out = users @ items.T`, for users in whole tiles and items laid out by `Scorer`.
+def rank_scores(scores: Array, users: Array, seen: Any, wanted: Any, result: Any) -> None:
+    """Rank from all the scores of `users`."""
+    for place in numba.prange(len(users)):
+        user, row = users[place], scores[place]
+        hidden = _of(user, seen, seen[1])
+        row[hidden] = -np.inf
+        mine = _of(user, wanted, result[0]), result[1][place], result[2][place]
+        _scan(row, 0, hidden, row[_of(user, wanted, wanted[1])], mine)
+
+
+@kernel()
+def _own_scores(query: Array, panels: Array, seen: Array, wanted: Array, tile: Array) -> Array:
+    own, width = np.empty(len(wanted), np.float32), len(query)
+    for event, item in enumerate(wanted):
+        panel, column = divmod(item, TILE_COLUMNS)
+        right = (panels, panel * width * TILE_COLUMNS)
+        multiply_tile((query, 0, 0, 1), right, width, (tile, 0), False)
+        own[event] = -np.inf if item in seen else tile[0, column]
+    return own
+
+
+@kernel()
+def _rank_turn(
+    queries: Array, panels: Array, n_items: int, users: Array, seen: Any, wanted: Any, result: Any
+) -> None:
+    flat, width = queries.reshape(-1), queries.shape[1]
+    scores = np.empty((len(queries), CHUNK), np.float32)
+    own = [
+        _own_scores(query, panels, _of(user, seen, seen[1]), _of(user, wanted, wanted[1]), scores)
+        for user, query in zip(users, queries)  # noqa: B905
+    ]
+    for first in range(0, n_items, CHUNK):
+        count = min(CHUNK, n_items - first)
+        for column in range(0, count, TILE_COLUMNS):
+            for row in range(0, len(queries), TILE_ROWS):
+                left, right = (flat, row * width, width, 1), (panels, (first + column) * width)
+                multiply_tile(left, right, width, (scores, row * CHUNK + column), False)
+        for place, user in enumerate(users):
+            mine = _of(user, wanted, result[0]), result[1][place], result[2][place]
+            _scan(scores[place, :count], first, _of(user, seen, seen[1]), own[place], mine)
+
+
+@kernel(parallel=True)
+def rank_vectors(
+    queries: Array, panels: Array, n_items: int, users: Array, seen: Any, wanted: Any, result: Any
+) -> None:
+    """Rank by `queries @ items.T`, for queries in whole tiles and items in panels.
 
     Every score is summed in the same order, which BLAS does not promise. So equal items tie
     exactly, and a user scored alone gets the same list as in a block.
     """
-    flat, width, stride = users.reshape(-1), users.shape[1], out.shape[1]
     for turn in numba.prange((len(users) + TURN - 1) // TURN):
-        first: Any = np.intp(turn) * TURN
-        for panel in range(len(panels)):
-            for u in range(first, min(first + TURN, len(users)), TILE_ROWS):
-                left, right = (flat, u * width, width, 1), (panels, panel * width * TILE_COLUMNS)
-                multiply_tile(left, right, width, (out, u * stride + panel * TILE_COLUMNS), False)
-
-
-@kernel()
-def _offer(scores: Array, items: Array, score: float, item: int) -> None:
-    """Put an item into a list that is sorted by falling score, then by item number."""
-    place = len(scores)
-    while place and (
-        score > scores[place - 1] or (score == scores[place - 1] and item < items[place - 1])
-    ):
-        place -= 1
-        if place + 1 < len(scores):
-            scores[place + 1], items[place + 1] = scores[place], items[place]
-    if place < len(scores):
-        scores[place], items[place] = score, item
-
-
-@kernel()
-def _best(row: Array, scores: Array, items: Array) -> None:
-    # The k-th highest of the groups' maxima is a floor for the list, so most groups are skipped.
-    maxima = np.full(GROUPS, -np.inf, np.float32)
-    for start in range(0, len(row), GROUPS):
-        chunk = row[start : start + GROUPS]
-        for j in range(len(chunk)):
-            maxima[j] = chunk[j] if chunk[j] > maxima[j] else maxima[j]
-    scores[:], items[:] = -np.inf, -1
-    for group in range(GROUPS):
-        _offer(scores, items, maxima[group], group)
-    floor, groups = scores[-1], items.copy()
-    scores[:], items[:] = -np.inf, -1
-    # A group outside the list can only tie with the floor, and then it may hold a lower number.
-    for group in groups:
-        if group >= 0:
-            maxima[group] = -np.inf
-            for item in range(group, len(row), GROUPS):
-                if row[item] >= floor:
-                    _offer(scores, items, row[item], item)
-    for group in range(GROUPS):
-        if maxima[group] == floor and floor > -np.inf:
-            for item in range(group, len(row), GROUPS):
-                _offer(scores, items, row[item], item)
-
-
-@kernel(parallel=True)
-def rank_block(
-    scores: Array,
-    n_items: int,
-    users: Array,
-    seen_starts: Array,
-    seen: Array,
-    wanted_starts: Array,
-    wanted: Array,
-    ranks: Array,
-    top_scores: Array,
-    top_items: Array,
-) -> None:
-    """Hide each user's seen items, count the scores at or above each wanted one, list the best."""
-    for place in numba.prange(len(users)):
-        row, user = scores[place, :n_items], users[place]
-        for event in range(seen_starts[user], seen_starts[user + 1]):
-            row[seen[event]] = -np.inf
-        for event in range(wanted_starts[user], wanted_starts[user + 1]):
-            own, count = row[wanted[event]], np.int32(0)
-            for item in range(n_items):
-                count = np.int32(count + np.int32(row[item] >= own))
-            ranks[event] = count
-        if top_items.shape[1]:
-            _best(row, top_scores[place], top_items[place])
+        rows = slice(np.intp(turn) * TURN, np.intp(turn) * TURN + TURN)
+        mine = result[0], result[1][rows], result[2][rows]
+        _rank_turn(queries[rows], panels, n_items, users[rows], seen, wanted, mine)

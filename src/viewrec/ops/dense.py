@@ -21,6 +21,26 @@ def lookup(table: Tensor, rows: Tensor) -> Tensor:
     return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 
+def normalize(rows: Tensor) -> Tensor:
+    """Unit length along the last axis. The gradient of torch's own takes twice the passes."""
+    return _Normalize.apply(rows)
+
+
+class _Normalize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        lengths = rows.norm(dim=-1, keepdim=True).clamp_(min=1e-12)
+        ctx.save_for_backward(units := rows / lengths, lengths)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        units, lengths = ctx.saved_tensors
+        out = grad * units
+        along = out.sum(-1, keepdim=True)
+        return torch.addcmul(grad, units, along, value=-1, out=out).div_(lengths)
+
+
 def project(features: Tensor, rows: Tensor | None, weight: Tensor) -> Tensor:
     """`features[rows] @ weight` for frozen features."""
     if not compiled(weight) or features.shape[1] < WIDE:
@@ -123,19 +143,22 @@ def _portable_partition(
 ) -> tuple[Tensor, ...]:
     totals, key_grad = weights.new_empty(len(queries)), torch.zeros_like(keys)
     query_grad = queries.new_empty(queries.shape)
-    size = max(128, block_elements(queries) // len(keys))
+    # Not -inf, whose softmax is NaN for a query with every key hidden.
+    size, lowest = max(128, block_elements(queries) // len(keys)), torch.finfo().min
     for start in range(0, len(queries), size):
         block = slice(start, start + size)
         logits = queries[block] @ keys.T
         if isinstance(hidden, Tensor):
-            logits.masked_fill_(hidden.expand(len(queries), -1)[block], -torch.inf)
+            logits.masked_fill_(hidden.expand(len(queries), -1)[block], lowest)
         elif hidden is not None:
             inside = (hidden[0] >= start) & (hidden[0] < start + size)
-            logits[hidden[0][inside] - start, hidden[1][inside]] = -torch.inf
-        torch.logaddexp(logits.logsumexp(1), own[block], out=totals[block])
-        shares = logits.sub_(totals[block, None]).exp_().mul_(weights[block, None])
-        torch.mm(shares, keys, out=query_grad[block])
-        key_grad.addmm_(shares.T, queries[block])
+            logits[hidden[0][inside] - start, hidden[1][inside]] = lowest
+        shares = logits.softmax(1)
+        of_keys = logits.amax(1) - shares.amax(1).log_()
+        torch.logaddexp(of_keys, own[block], out=totals[block])
+        scale = (of_keys - totals[block]).exp_().mul_(weights[block])[:, None]
+        torch.mm(shares, keys, out=query_grad[block]).mul_(scale)
+        key_grad.addmm_(shares.T, queries[block] * scale)
     return totals, query_grad, key_grad, (own - totals).exp_().mul_(weights)
 
 

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -78,23 +77,25 @@ class Events(nn.Module):
     starts: Tensor
     users: Tensor
     items: Tensor
-    _gaps: Tensor
 
     def __init__(self, histories: Histories) -> None:
         super().__init__()
         self.n_users, self.n_items = histories.n_users, histories.n_items
-        users, self._longest = histories.users, int(histories.lengths.max(initial=1))
-        # For each of a user's items in ascending order, how many unseen items lie below it.
-        unseen_below = histories.matrix().indices - (
-            np.arange(len(users)) - histories.starts[users]
-        )
-        for name, array in (
-            ("starts", histories.starts),
-            ("users", users),
-            ("items", histories.items),
-            ("_gaps", users * (self.n_items + 1) + unseen_below),
-        ):
-            self.register_buffer(name, torch.as_tensor(array, dtype=torch.int64), persistent=False)
+        self._longest = int(histories.lengths.max(initial=1))
+        for name in ("starts", "users", "items"):
+            array = torch.as_tensor(getattr(histories, name), dtype=torch.int64)
+            self.register_buffer(name, array, persistent=False)
+
+    @cached_property
+    def _pairs(self) -> Tensor:
+        """Each event's user and item as one number, in ascending order."""
+        return (self.users * self.n_items + self.items).sort().values
+
+    @cached_property
+    def _gaps(self) -> Tensor:
+        """For each of `_pairs`: user * (items + 1) + how many unseen items lie below its item."""
+        numbers = torch.arange(len(self.users), device=self.users.device)
+        return self._pairs + self.users - (numbers - self.starts[self.users])
 
     def unseen_counts(self, users: Tensor) -> Tensor:
         return self.n_items - (self.starts[users + 1] - self.starts[users])
@@ -122,11 +123,6 @@ class Events(nn.Module):
         starts = self.starts[users]
         ends = self.starts[1:][users] if ends is None else ends
         return starts if limit is None else starts.maximum(ends - limit), ends
-
-    @cached_property
-    def _pairs(self) -> Tensor:
-        """Each event's user and item as one number, in ascending order."""
-        return (self.users * self.n_items + self.items).sort().values
 
     def seen_among(self, users: Tensor, items: Tensor) -> Hidden:
         """Which pairs of `users` and distinct `items` are in the histories."""

@@ -66,9 +66,8 @@ class _Matrix(nn.Module):
         scale = mix[-1]
         for hop, weight in enumerate(reversed(mix[:-1])):
             if parts is None:
-                result = self.tensor(values) @ result
-                result = result if scale == 1 else result.mul_(scale)
-                result = result.add_(x, alpha=weight) if weight else result
+                out = x.clone() if weight else x.new_empty(self.shape[0], x.shape[1])
+                result = out.addmm_(self.tensor(values), result, beta=weight, alpha=scale)
             else:
                 from viewrec.ops._sparse_kernels import product
 
@@ -86,7 +85,7 @@ class _Matrix(nn.Module):
 
     def tensor(self, values: Tensor) -> Tensor:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
             return torch.sparse_csr_tensor(
                 self.indptr, self.indices, values.detach(), self.shape, check_invariants=False
             )
@@ -139,6 +138,7 @@ class Graph(nn.Module):
         rows: Tensor | None = None,
         *,
         at: Tensor | None = None,
+        others: Tensor | None = None,
         weights: Tensor | None = None,
     ) -> Tensor:
         """`sum(mix[l] * A**l @ x)[rows]`, without computing what those rows do not depend on.
@@ -148,6 +148,8 @@ class Graph(nn.Module):
             mix: The weight of each layer, from layer 0.
             rows: The nodes wanted, repeats allowed; all of them by default.
             at: Distinct nodes, as `reach` gives them. All other rows of x are zero.
+            others: One row a node, to use for those zeros. It takes no gradient, and x is
+                written into it.
             weights: Edge weights to use in place of the graph's own.
         """
         if weights is not None and weights.requires_grad and len(mix) != 2:
@@ -155,10 +157,13 @@ class Graph(nn.Module):
         if len(x) != (self.shape[1] if at is None else len(at)):
             raise ValueError(f"{len(x)} rows do not fit a graph of shape {self.shape}")
         hops = len(mix) - 1
-        if at is not None and not (hops and compiled(x)):
-            x, at = x.new_zeros(self.shape[1], x.shape[1]).index_copy(0, at, x), None
+        if at is not None and others is not None:
+            others.index_copy_(0, at, x.detach())
         if not (hops and compiled(x)):
-            result = _Propagate.apply(x, weights, self, mix, None) if hops else mix[0] * x
+            if at is not None:
+                whole = x.new_zeros(self.shape[1], x.shape[1]) if others is None else others
+                x = whole.index_copy(0, at, x)
+            result = _Propagate.apply(x, weights, self, mix, None, None) if hops else mix[0] * x
             return result if rows is None else result.index_select(0, rows)
 
         distinct, repeats = (None, None) if rows is None else rows.unique(return_inverse=True)
@@ -167,7 +172,7 @@ class Graph(nn.Module):
             nearly_all = len(parts[-1].nodes) > WIDE * self.shape[0]
             parts.append(_whole(self.shape[0]) if nearly_all else self._forth.widen(parts[-1]))
         parts.append(_part(at, self.shape[1]))
-        result = _Propagate.apply(x, weights, self, mix, parts)
+        result = _Propagate.apply(x, weights, self, mix, parts, others)
         return result if repeats is None else result.index_select(0, repeats)
 
     def reach(self, rows: Tensor | None, hops: int) -> Tensor | None:
@@ -236,9 +241,12 @@ class _Propagate(torch.autograd.Function):
         graph: Graph,
         mix: Sequence[float],
         parts: list[_Part] | None,
+        whole: Tensor | None,
     ) -> Tensor:
-        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weights)
         ctx.graph, ctx.mix, ctx.parts = graph, mix, parts
+        if parts and whole is not None:
+            x, parts = whole, [*parts[:-1], _whole(len(whole))]
+        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weights)
         values = graph.weights if weights is None else weights.contiguous()
         return graph._forth.horner(values, x, mix, parts and parts[::-1])
 
@@ -254,7 +262,7 @@ class _Propagate(torch.autograd.Function):
                 at = torch.from_numpy(parts[-1].nodes).long()
                 x = x.new_zeros(graph.shape[1], x.shape[1]).index_copy_(0, at, x)
             weights_grad = ctx.mix[1] * graph._edge_dots(grad, x, parts and parts[0])
-        return x_grad, weights_grad, None, None, None
+        return x_grad, weights_grad, None, None, None, None
 
 
 class _EdgeDots(torch.autograd.Function):

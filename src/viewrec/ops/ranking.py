@@ -42,18 +42,9 @@ class Scorer:
         return np.ascontiguousarray(items) if isinstance(items, np.ndarray) else items.tocsr()
 
     def scores(self, users: Matrix) -> np.ndarray:
-        """The scores of rows like those of `self.users`; rows and columns may end in padding."""
-        if not isinstance(users, np.ndarray):
-            scores = users @ self._by_history_item
-            return scores if isinstance(scores, np.ndarray) else scores.toarray()
-        from viewrec.ops._lanes import TILE_COLUMNS, TILE_ROWS
-        from viewrec.ops._ranking_kernels import dense_scores
-
-        tiles = np.zeros((len(users) + -len(users) % TILE_ROWS, users.shape[1]), np.float32)
-        tiles[: len(users)] = users
-        scores = np.empty((len(tiles), len(self._panels) * TILE_COLUMNS), np.float32)
-        dense_scores(tiles, self._panels, scores)
-        return scores
+        """The scores of rows like those of `self.users`."""
+        scores = users @ self._by_history_item
+        return scores if isinstance(scores, np.ndarray) else scores.toarray()
 
 
 class Ranking(NamedTuple):
@@ -103,14 +94,18 @@ def rank(
 
     import numba
 
-    from viewrec.ops._ranking_kernels import TURN, rank_block
+    from viewrec.ops._lanes import TILE_ROWS
+    from viewrec.ops._ranking_kernels import TURN, rank_scores, rank_vectors
 
-    block = block or TURN * numba.get_num_threads()
+    histories = (seen.starts, seen.items), (wanted.starts, wanted.items)
+    block = block or TURN * numba.get_num_threads() * (1 if sp.issparse(queries) else 16)
     for start in range(0, len(users), block):
         rows = slice(start, start + block)
-        rank_block(
-            *(scorer.scores(queries[users[rows]]), seen.n_items, users[rows]),
-            *(seen.starts, seen.items, wanted.starts, wanted.items),
-            *(result.ranks, result.scores[rows], result.items[rows]),
-        )
+        asked, out = queries[users[rows]], (result.ranks, result.items[rows], result.scores[rows])
+        if sp.issparse(asked):
+            rank_scores(scorer.scores(asked), users[rows], *histories, out)
+        else:
+            tiles = np.zeros((len(asked) + -len(asked) % TILE_ROWS, asked.shape[1]), np.float32)
+            tiles[: len(asked)] = asked
+            rank_vectors(tiles, scorer._panels, seen.n_items, users[rows], *histories, out)
     return result

@@ -13,6 +13,7 @@ from viewrec.models.shared.data import TrainingData
 from viewrec.models.shared.losses import bpr, sampled_softmax
 from viewrec.models.shared.settings import TrainedSettings
 from viewrec.models.shared.visitors import Encoder
+from viewrec.ops.dense import normalize
 from viewrec.ops.events import Events
 from viewrec.ops.histories import Histories
 from viewrec.ops.ranking import Scorer
@@ -143,10 +144,8 @@ class TrainedModel(Model):
         """Vectors whose inner products are the scores."""
         if self.settings.loss == "bpr":
             return users, items
-        users = functional.pad(
-            functional.normalize(users) / self.settings.temperature, (0, 1), value=1
-        )
-        return users, torch.cat([functional.normalize(items), self.item_bias[rows]], 1)
+        users = functional.pad(normalize(users) / self.settings.temperature, (0, 1), value=1)
+        return users, torch.cat([normalize(items), self.item_bias[rows]], 1)
 
     def pooling_encoder(self, items: Tensor, recency: Tensor) -> Encoder:
         """For a model whose `vectors` gives a user the sum of these rows, weighted by recency."""

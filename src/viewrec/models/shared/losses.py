@@ -1,9 +1,9 @@
 """Ranking and contrastive losses. Each is a mean over the batch."""
 
 from torch import Tensor
-from torch.nn.functional import logsigmoid, normalize
+from torch.nn.functional import logsigmoid
 
-from viewrec.ops.dense import Hidden, log_partition
+from viewrec.ops.dense import Hidden, log_partition, normalize
 from viewrec.ops.distinct import Distinct
 
 
