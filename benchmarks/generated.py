@@ -17,18 +17,18 @@ SIZES = {
 SHAPES = SIZES | {
     # With four times the users, so many histories are alike that the Jaccard stage refuses them.
     "few-items": {"users": 50_000, "items": 200, "reviews": 440_000},
-    "long-histories": {"users": 4000, "items": 4000, "reviews": 1_700_000},
+    "long-histories": {"users": 1000, "items": 20_000, "reviews": 1_700_000},
     "bestseller": SIZES["sports"],
 }
 
 
-def write_dump(shape: str, folder: Path) -> None:
+def write_dump(shape: str, folder: Path, words: int | None = None) -> None:
     """Amazon 2014 files. In the shape `bestseller`, every history starts with the same item."""
     from viewrec.data.demo.dump import REVIEWS, generate
     from viewrec.data.settings import Demo
 
     # Reviews are as long as real ones, except where that would take many gigabytes.
-    words = 12 if shape == "electronics10" else 110
+    words = words or (12 if shape == "electronics10" else 110)
     demo = Demo(**SHAPES[shape], images=False, review_words=words)
     folder.mkdir()
     generate(demo, folder)

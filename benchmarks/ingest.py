@@ -17,9 +17,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.generated import SIZES
-from viewrec.data.demo.dump import METADATA, REVIEWS, generate
-from viewrec.data.settings import CoreSettings, Demo, IngestSettings
+from benchmarks.generated import SIZES, write_dump
+from viewrec.data.demo.dump import METADATA, REVIEWS
+from viewrec.data.settings import CoreSettings, IngestSettings
 
 SETTINGS = IngestSettings(name="benchmark", format="amazon", generated=True)
 Job = Callable[[], object]
@@ -80,19 +80,17 @@ def measure(job: Job) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", nargs="?", choices=SIZES, default="electronics")
-    parser.add_argument("--words", type=int, default=110, help="mean words in a review")
+    parser.add_argument("--words", type=int, help="mean words in a review")
     parser.add_argument("--job", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:
-        name, folder = options.job
-        demo = Demo(**SIZES[options.size], review_words=options.words, images=False)
-        jobs = JOBS | {"generate": lambda folder: lambda: generate(demo, folder / "raw")}
+        (name, folder), size = options.job, options.size
+        jobs = JOBS | {"generate": lambda at: lambda: write_dump(size, at / "raw", options.words)}
         measure(jobs[name](Path(folder)))
         return
 
     seconds = {}
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "raw").mkdir()
         print(f"generated data of {options.size} size\n{'job':20}{'seconds':>9}{'peak MiB':>10}")
         for name in ["generate", *JOBS]:
             if (name, options.size) == ("pandas_loop", "electronics10"):

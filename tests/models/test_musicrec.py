@@ -108,6 +108,23 @@ def test_the_tuned_recipe_equals_its_dense_form(backend, sharing, monkeypatch):
     np.testing.assert_allclose(scorer.items @ scorer.users[3], expected, atol=1e-4)
 
 
+def test_the_gradient_of_many_softmax_groups_grows_as_the_batch_does(monkeypatch):
+    monkeypatch.setattr(base, "SHARING_NEGATIVES", 8)
+
+    def bytes_of_backward(pairs):
+        model = built("musicrec", "tuned", batch_size=pairs, negatives=8)
+        batch = next(model.batches())
+        vectors = (
+            torch.randn(len(x), 16).requires_grad_() for x in (batch.users, batch.candidates)
+        )
+        loss = model.ranking_loss(batch, *vectors)
+        with torch.profiler.profile(profile_memory=True) as profile:
+            loss.backward()
+        return sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
+
+    assert bytes_of_backward(320) < 5 * bytes_of_backward(80)
+
+
 @pytest.mark.parametrize(
     ("target", "expected"), [(0, [1, 2]), (1, [0, 2, 3]), (4, [2, 3, 5, 6]), (8, [4, 5, 6, 7])]
 )
