@@ -1,6 +1,6 @@
 """CPU kernels for products of a CSR matrix and dense rows.
 
-A dense operand may hold only some nodes' rows: `slots[node]` is the row, or -1 for a row of zeros.
+A dense operand may hold only some nodes' rows, in order: `slots[node]` is the row, or -1 for zeros.
 Each output row is summed by one thread in a fixed order, so threads never change a result.
 """
 
@@ -24,12 +24,14 @@ def _sum_row(total: Any, column: int, edges: Any, matrix: Any, x: Array, slots: 
     width = x.shape[1]
     end = np.uint64(len(indices) - 1)
     for edge in range(np.uint64(edges[0]), np.uint64(edges[1])):
-        soon = slots[np.uint32(indices[min(edge + np.uint64(LOOK_AHEAD), end)])]
-        prefetch(total, x, max(soon, 0) * width + column)
-        slot = slots[np.uint32(indices[edge])]
-        # A zero weight on row 0 is cheaper than a branch that cannot be predicted.
-        weight = values[edge] * np.float32(slot >= 0)
-        total = add_scaled(total, weight, x, max(slot, 0) * width + column)
+        soon = np.intp(np.uint32(indices[min(edge + np.uint64(LOOK_AHEAD), end)]))
+        slot, weight = np.intp(np.uint32(indices[edge])), values[edge]
+        if len(x) < len(slots):
+            soon, slot = max(slots[np.uint32(soon)], 0), slots[np.uint32(slot)]
+            # A zero weight on row 0 is cheaper than a branch that cannot be predicted.
+            slot, weight = max(slot, 0), weight * np.float32(slot >= 0)
+        prefetch(total, x, soon * width + column)
+        total = add_scaled(total, weight, x, slot * width + column)
     return total
 
 

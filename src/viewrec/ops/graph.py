@@ -147,7 +147,7 @@ class Graph(nn.Module):
             x: One row a node, or one for each node of `at`.
             mix: The weight of each layer, from layer 0.
             rows: The nodes wanted, repeats allowed; all of them by default.
-            at: Distinct nodes, as `reach` gives them. All other rows of x are zero.
+            at: Distinct ascending nodes, as `reach` gives them. All other rows of x are zero.
             others: One row a node, to use for those zeros. It takes no gradient, and x is
                 written into it.
             weights: Edge weights to use in place of the graph's own.
