@@ -1,11 +1,13 @@
 """Encode texts with a sentence-transformers model."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
+from sentence_transformers.util import batch_to_device
 
 from viewrec.features.checkpoint import Checkpoint
 from viewrec.features.inference import load_trained, run_batches
@@ -34,12 +36,22 @@ class TextEncoder:
         self.model.to(self.device)
 
     def __call__(self, texts: list[str]) -> np.ndarray:
-        mask = self.model.preprocess(texts).get("attention_mask")  # Static models do not pad.
-        lengths = np.ones(len(texts), int) if mask is None else mask.sum(dim=1).numpy()
-        batches = list(_batches(lengths, BATCH_TOKENS[self.device.type]))
-        groups = [[texts[row] for row in batch] for batch in batches]
-        vectors = run_batches(lambda group: _encode(self.model, group), groups, self.device)
-        return vectors[np.concatenate(batches).argsort()]
+        model = self.model
+        features = model.preprocess(texts, prompt=model.prompts.get(model.default_prompt_name))
+        if (mask := features.get("attention_mask")) is None:  # Static models do not pad.
+            return run_batches(partial(_encode, model), [texts], self.device)
+
+        def encode(rows: np.ndarray) -> torch.Tensor:
+            used = mask[rows].any(0)
+            cut = {
+                name: each[rows][:, used] if getattr(each, "shape", None) == mask.shape else each
+                for name, each in features.items()
+            }
+            vectors = model(batch_to_device(cut, self.device))["sentence_embedding"]
+            return vectors[:, : model.truncate_dim]
+
+        batches = list(_batches(mask.sum(dim=1).numpy(), BATCH_TOKENS[self.device.type]))
+        return run_batches(encode, batches, self.device)[np.concatenate(batches).argsort()]
 
 
 def _encode(model: Any, texts: list[str]) -> torch.Tensor:

@@ -18,7 +18,8 @@ TURN = 64
 LOOK_AHEAD = 16
 
 
-@kernel()
+# Most rows have so few edges that a call would cost a quarter of their time.
+@kernel(inline=True)
 def _sum_row(total: Any, column: int, edges: Any, matrix: Any, x: Array, slots: Array) -> Any:
     indices, values = matrix
     width = x.shape[1]

@@ -29,7 +29,9 @@ class ContentLocator(caching.InTreeCacheLocator):
         return self._key
 
 
-def kernel(*, parallel: bool = False, fastmath: bool = False) -> Callable[[Any], Any]:
+def kernel(
+    *, parallel: bool = False, fastmath: bool = False, inline: bool = False
+) -> Callable[[Any], Any]:
     """`numba.njit`, cached by content. `fastmath` allows reordering but keeps NaN and infinity.
 
     It is not for a kernel that other kernels call: that one would sum in one order when newly
@@ -48,6 +50,7 @@ def kernel(*, parallel: bool = False, fastmath: bool = False) -> Callable[[Any],
                 error_model="numpy",
                 parallel=parallel,
                 fastmath=flags,
+                inline="always" if inline else "never",
             )
         finally:
             numba.config.CACHE_LOCATOR_CLASSES = others
