@@ -53,6 +53,21 @@ def test_batches_agree_with_encoding_one_text_at_a_time(tmp_path, encoder):
     np.testing.assert_allclose(build(tmp_path, TEXTS, encoder)[0], expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["prompted", "static"])
+def test_other_kinds_of_model_give_the_vectors_of_encode(tmp_path, encoder, kind):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    prompt = {"prompts": {"item": "a b c "}, "default_prompt_name": "item"}
+    model = SentenceTransformer(str(encoder), device="cpu", truncate_dim=8, **prompt)
+    model[1].include_prompt = False
+    if kind == "static":
+        model = SentenceTransformer(modules=[StaticEmbedding(model.tokenizer, embedding_dim=8)])
+    model.save(str(tmp_path / kind), create_model_card=False)
+    expected = SentenceTransformer(str(tmp_path / kind), device="cpu").encode(TEXTS, batch_size=1)
+    np.testing.assert_allclose(build(tmp_path, TEXTS, tmp_path / kind)[0], expected, atol=1e-5)
+
+
 def test_missing_text_is_flagged_and_never_encoded(tmp_path, encoder, encoded):
     vectors, present = build(tmp_path, ["cup", None, " \n", "cup"], encoder)
     assert encoded == ["cup"]
