@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -12,12 +11,12 @@ from viewrec.ops.events import Events
 from viewrec.ops.histories import Histories
 
 if TYPE_CHECKING:
-    from viewrec.ops.ranking import Matrix, Ranking, Scorer
+    from viewrec.ops.ranking import Ranking, Scorer
 
 
 def rank_on_device(
     scorer: "Scorer",
-    queries: "Matrix",
+    queries: np.ndarray,
     users: np.ndarray,
     seen: Histories,
     wanted: Histories,
@@ -27,16 +26,13 @@ def rank_on_device(
 ) -> None:
     seen_events, wanted_events = Events(seen).to(device), Events(wanted).to(device)
     ranks = torch.zeros_like(wanted_events.items)
-    items = None if sp.issparse(queries) else torch.tensor(scorer.items, device=device)
+    items = torch.tensor(scorer.items, device=device)
     block = block or max(1, block_elements(ranks) // seen.n_items)
     k = min(result.items.shape[1], seen.n_items)
     for start in range(0, len(users), block):
         rows = slice(start, start + block)
         numbers = torch.tensor(users[rows], device=device)
-        if items is None:
-            scores = torch.tensor(scorer.scores(queries[users[rows]]), device=device)
-        else:
-            scores = torch.tensor(queries[users[rows]], device=device) @ items.T
+        scores = torch.tensor(queries[users[rows]], device=device) @ items.T
         spans = seen_events.newest(numbers)
         scores[spans.owners, seen_events.items[spans.events]] = -torch.inf
         spans = wanted_events.newest(numbers)

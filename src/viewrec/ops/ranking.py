@@ -75,7 +75,7 @@ def rank(
         wanted: The items whose ranks to count. Those of other users get rank 0.
         k: The length of the lists.
         queries: Rows to score in place of `scorer.users`.
-        device: A torch device, or None for the CPU kernels.
+        device: A torch device, or None for the CPU kernels. Sparse queries always take those.
         block: How many users to score at once; it changes only speed and memory.
     """
     queries = scorer.users if queries is None else queries
@@ -86,7 +86,7 @@ def rank(
         np.full((len(users), k), -1, np.int32),
         np.full((len(users), k), -np.inf, np.float32),
     )
-    if device is not None:
+    if device is not None and isinstance(queries, np.ndarray):
         from viewrec.ops._ranking_torch import rank_on_device
 
         rank_on_device(scorer, queries, users, seen, wanted, result, device, block)
