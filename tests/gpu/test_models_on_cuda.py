@@ -78,3 +78,11 @@ def test_replayed_steps_give_the_losses_of_plain_ones(name, recipe, monkeypatch)
         [[*e.losses.values()] for e in run.epochs] for run in (replayed, fitted(name, settings))
     )
     np.testing.assert_allclose(*both, rtol=2e-3)
+
+
+def test_one_run_after_another_holds_no_more_memory(recipe):
+    held = []
+    for _ in range(3):
+        fitted("musicrec", quick_settings("musicrec", recipe, epochs=1))
+        held.append(torch.cuda.memory_allocated())
+    assert held[2] <= held[0]

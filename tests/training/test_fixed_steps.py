@@ -19,9 +19,9 @@ aten = torch.ops.aten
 class Tape(TorchDispatchMode):
     """Like a CUDA graph, it keeps the tensors and Python values of the step that it recorded."""
 
-    def __init__(self, step):
+    def __init__(self):
         super().__init__()
-        self.step, self.calls, self.warm = step, [], False
+        self.calls, self.warm = [], False
 
     def __torch_dispatch__(self, operation, types, args=(), options=None):
         waits = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
@@ -33,13 +33,13 @@ class Tape(TorchDispatchMode):
         self.calls.append((operation, (args, options or {}), result))
         return result
 
-    def __call__(self, *inputs):
+    def __call__(self, step, *inputs):
         if not self.warm:
             self.warm = True
-            return self.step(*inputs)
+            return step(*inputs)
         if not self.calls:
             with self:
-                self.inputs, self.output = inputs, self.step(*inputs)
+                self.inputs, self.output = inputs, step(*inputs)
             return self.output
         now = {id(old): new for old, new in zip(self.inputs, inputs, strict=True)}
         with torch.no_grad():
@@ -55,7 +55,7 @@ def trained(kind, settings, replay):
     with portable():
         steps = Steps(kind(settings, only_what_it_reads(DATA, settings)))
         steps.model.targets = steps.model.targets[::2][: 2 * settings.batch_size]
-        steps._replayed = Tape(steps._step) if replay else None
+        steps._replay = Tape() if replay else None
         losses = [steps.epoch(number) for number in (1, 2)]
     return losses, steps.model.state_dict(), steps.optimiser.state()
 

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from viewrec.features.checkpoint import Checkpoint, loading
 from viewrec.runtime.errors import SettingsError
 
 GPU_FEEDERS = 4
+# cuDNN's attention plans anew for each shape, and nearly every batch of texts has a new one.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def load_trained(
@@ -48,7 +51,10 @@ def run_batches(
     threads = torch.get_num_threads()
     workers = min(threads, GPU_FEEDERS) if on_gpu else threads
     try:
-        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        with (
+            sdpa_kernel(ATTENTION),
+            ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool,
+        ):
             return np.concatenate(list(pool.map(run, batches)))
     finally:
         torch.set_num_threads(threads)

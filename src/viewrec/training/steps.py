@@ -1,7 +1,5 @@
 """The gradient steps of an epoch."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from tqdm import tqdm
@@ -9,7 +7,7 @@ from tqdm import tqdm
 from viewrec.models.shared.base import Batch, TrainedModel
 from viewrec.ops.adam import Adam
 from viewrec.ops.device import fast_products
-from viewrec.ops.replay import Replayed
+from viewrec.ops.replay import Replay
 from viewrec.runtime.errors import TrainingError
 
 
@@ -18,13 +16,11 @@ class Steps:
         s, self.model = model.settings, model
         self.optimiser = Adam(model.parameters(), s.learning_rate, s.weight_decay, s.averaging)
         self._names: list[str] = []
-        self._replayed: Callable[..., Tensor] | None = None
-        if model.targets.is_cuda and has_fixed_steps(type(model)):
-            self._replayed = Replayed(self._step)
+        self._replay = Replay() if model.targets.is_cuda and has_fixed_steps(type(model)) else None
 
     def take(self, batch: Batch) -> Tensor:
         """Learn from one batch. Returns the terms of its loss."""
-        return (self._replayed or self._step)(*batch)
+        return self._replay(self._step, *batch) if self._replay else self._step(*batch)
 
     def epoch(self, number: int) -> dict[str, float]:
         """One pass over the training pairs. Returns the mean of each term of the loss."""
