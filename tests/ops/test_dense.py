@@ -78,6 +78,15 @@ def test_adam_follows_torch(backend, weight_decay):
     torch.testing.assert_close(list(ours), list(theirs))
 
 
+@pytest.mark.parametrize("rows", [5, 2000])
+def test_adam_takes_a_transposed_parameter(backend, rows):
+    weight, slopes = torch.nn.Parameter(torch.zeros(16, rows).T), torch.randn(rows, 16).sign()
+    optimiser = Adam([weight], 0.1)
+    (weight * slopes).sum().backward()
+    optimiser.step()
+    torch.testing.assert_close(weight.detach(), -0.1 * slopes)
+
+
 def test_averaged_weights_are_swapped_in_and_out():
     weight = torch.nn.Parameter(torch.zeros(1))
     optimiser, expected = Adam([weight], 1.0, averaging=0.6), 0.0

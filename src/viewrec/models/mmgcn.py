@@ -48,16 +48,13 @@ class MMGCN(PreferenceModel):
         wanted = [self.rows(batch)]
         while len(wanted) < self.settings.layers:
             wanted.insert(0, self.mean.reach(wanted[0], 1))
-        ids = [
-            self.table if nodes is None else self.table.index_select(0, nodes) for nodes in wanted
-        ]
+        ids = [self.table if at is None else self.table.index_select(0, at) for at in wanted]
         outputs = []
         for (name, projection), layers in zip(self.projections.items(), self.networks, strict=True):
             x, at = normalize(torch.cat([self.preferences[name], projection()])), None
             for layer, nodes, id_rows in zip(layers.children(), wanted, ids, strict=True):
-                own = select(
-                    x, nodes if at is None or nodes is None else torch.searchsorted(at, nodes)
-                )
+                places = nodes if at is None or nodes is None else torch.searchsorted(at, nodes)
+                own = select(x, places)
                 x, at = layer(self.mean(x, nodes, at=at), own, id_rows), nodes
             outputs.append(x)
         return torch.stack(outputs).mean(0)

@@ -26,6 +26,9 @@ class Adam:
         averaging: float = 0.0,
     ) -> None:
         self.parameters = list(parameters)
+        for parameter in self.parameters:
+            # Both kinds of step run through a parameter and its gradient in the order of memory.
+            parameter.data = parameter.data.contiguous()
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
