@@ -25,8 +25,9 @@ def _sum_row(total: Any, column: int, edges: Any, matrix: Any, x: Array, slots: 
     width = x.shape[1]
     end = np.uint64(len(indices) - 1)
     for edge in range(np.uint64(edges[0]), np.uint64(edges[1])):
-        soon = np.intp(np.uint32(indices[min(edge + np.uint64(LOOK_AHEAD), end)]))
-        slot, weight = np.intp(np.uint32(indices[edge])), values[edge]
+        soon: Any = np.intp(np.uint32(indices[min(edge + np.uint64(LOOK_AHEAD), end)]))
+        slot: Any = np.intp(np.uint32(indices[edge]))
+        weight = values[edge]
         if len(x) < len(slots):
             soon, slot = max(slots[np.uint32(soon)], 0), slots[np.uint32(slot)]
             # A zero weight on row 0 is cheaper than a branch that cannot be predicted.
