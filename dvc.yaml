@@ -231,8 +231,11 @@ stages:
       - ${code}/runtime
       - ${code}/project/evaluate.py
       - ${code}/ops/_lanes.py
+      - ${code}/ops/_projection_kernels.py
       - ${code}/ops/_ranking_kernels.py
       - ${code}/ops/_ranking_torch.py
+      - ${code}/ops/_softmax_kernels.py
+      - ${code}/ops/dense.py
       - ${code}/ops/device.py
       - ${code}/ops/events.py
       - ${code}/ops/histories.py

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
+from tests.builders import quick_settings
 from tests.conftest import ROOT
 from tests.prepared import (
     DATA,
     TEST,
     VALID,
-    quick_settings,
     run_stages,
     write_model_settings,
     write_prepared,
