@@ -80,7 +80,7 @@ def measure(job: Job) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", nargs="?", choices=SIZES, default="electronics")
-    parser.add_argument("--words", type=int, help="mean words in a review")
+    parser.add_argument("--words", type=int, default=110, help="mean words in a review")
     parser.add_argument("--job", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.job:

@@ -38,7 +38,8 @@ def test_the_newest_events_are_kept():
 
 @given(baskets, st.lists(st.integers(0, 6), unique=True, min_size=1))
 def test_seen_pairs_among_shared_negatives(backend, lists, items):
-    assume(any(lists))
+    # The torch path searches the training pairs, and training refuses data that has none.
+    assume(backend == "compiled" or any(lists))
     users = [*range(len(lists)), 0]
     found = Events(histories(lists, 7)).seen_among(torch.tensor(users), torch.tensor(items))
     found = found.nonzero().T if backend == "portable" else found

@@ -61,17 +61,15 @@ class ViewModel(MultimodalModel):
         raise NotImplementedError
 
     def views(self, batch: Batch | None) -> dict[str, Tensor]:
-        layers, read, near = self.settings.mm_layers, None, None
-        if batch:
-            read = self.to_nodes.read_by(self.nodes(batch))
-        if read is not None:
-            reached = self.any_view.reach(read, layers)
-            if reached is not None and len(reached) < NEARLY_ALL * self.n_items:
-                near = reached
+        layers, nodes = self.settings.mm_layers, self.rows(batch)
+        read = None if nodes is None else self.to_nodes.read_by(nodes)
+        near = self.any_view.reach(read, layers)
+        if near is not None and len(near) >= NEARLY_ALL * self.n_items:
+            near = None
         ids, views = select(self.sides(self.table)[1], near), {}
         for view, gate in self.gates(near).items():
             items = self.item_graphs[view].propagate(ids * gate, last_layer(layers), read, at=near)
-            views[view] = self.to_nodes(items, self.rows(batch), at=read)
+            views[view] = self.to_nodes(items, nodes, at=read)
         return views
 
     def behaviour_and_side(self, batch: Batch | None) -> tuple[Tensor, Tensor]:
